@@ -1,0 +1,1 @@
+"""The `rpmgen` and `daren` commands. Each imports its work late, so that `--help` is instant."""

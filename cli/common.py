@@ -1,0 +1,65 @@
+"""What both commands share: one-message failures, logs on stderr and common options."""
+
+import errno
+import json
+import logging
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rpmgen.errors import UserError
+
+PATH = click.Path(path_type=Path)
+TRAINING_PACKAGES = {"torch", "safetensors", "matplotlib", "tensorboard"}
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+workers_option = click.option("--workers", type=int, help="Local processes.  [default: one per core, up to 8]")
+scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+overwrite_option = click.option("--overwrite", is_flag=True, help="Replace what is already at --out.")
+
+
+class Commands(click.Group):
+    """Turns every failure that a user can fix into one message."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        for package in ("rpmgen", "daren"):
+            logger = logging.getLogger(package)
+            logger.handlers = [logging.StreamHandler(sys.stderr)]
+            logger.setLevel(logging.INFO)
+        # As with `python -m`, a user's own module can be named from the folder that holds it.
+        sys.path.append(str(Path.cwd()))
+        try:
+            return super().invoke(ctx)
+        except UserError as error:
+            raise click.ClickException(str(error)) from None
+        except ModuleNotFoundError as error:
+            if (error.name or "").partition(".")[0] not in TRAINING_PACKAGES:
+                raise
+            raise click.ClickException(f'This needs {error.name}. In the checkout, run: pip install ".[train]"') from None
+        except MemoryError:
+            raise click.ClickException("Out of memory. Ask for less, or close other programs.") from None
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+            advice = " Free some space and run the command again; finished work is kept." if full else ""
+            place = f": {error.filename}" if error.filename else ""
+            raise click.ClickException(f"{error.strerror or error}{place}.{advice}") from None
+
+
+def print_json(value: object) -> None:
+    import msgspec
+
+    click.echo(json.dumps(msgspec.to_builtins(value), indent=2))
+
+
+def print_table(rows: list[list[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        click.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def comma_list(_context: click.Context, _option: click.Parameter, text: str | None) -> tuple[str, ...] | None:
+    return None if text is None else tuple(part.strip() for part in text.split(",") if part.strip())

@@ -1,0 +1,1 @@
+"""Models that learn a representation and a reasoner from puzzle stores."""

@@ -1,0 +1,1 @@
+"""Raven-style puzzles as sharded Zarr stores."""

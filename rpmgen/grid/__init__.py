@@ -1,0 +1,1 @@
+"""Puzzles over a grid of factors."""

@@ -1,0 +1,1 @@
+"""Where panels come from: the catalog, downloads and one reader per file layout."""

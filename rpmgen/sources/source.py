@@ -1,0 +1,28 @@
+"""What a build needs from a dataset."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from rpmgen.factors import FactorSpace
+from rpmgen.store.manifest import Provenance
+
+
+class Source(ABC):
+    """One picture for each cell of a factor grid. Sources travel to workers, so they hold no open file."""
+
+    space: FactorSpace
+    panel_shape: tuple[int, int, int]
+    provenance: Provenance
+    sequential: bool = False
+    """True where any read costs a pass from the file's start. A build then makes one call, with ascending cells."""
+
+    @abstractmethod
+    def read(self, cells: np.ndarray) -> Iterator[np.ndarray]:
+        """The panels of `cells` in their order, as uint8 (n, H, W, C) pieces of bounded size, with white at 255."""
+
+    def prepared(self, scratch: Path) -> "Source":
+        """The source to read from, after any one-off unpacking into `scratch`, which the build deletes."""
+        return self

@@ -1,0 +1,42 @@
+"""Checksums, which guard a shard, and content hashes, which name a set of puzzles.
+
+Both are taken over decoded values, so they do not depend on the codec or on the version of zarr.
+"""
+
+import hashlib
+from collections.abc import Iterable
+
+import numpy as np
+import xxhash
+
+from rpmgen.puzzles import Puzzles
+
+# Part of the format: a split's hash is taken over the hashes of runs of this many puzzles.
+HASHED_RUN = 65_536
+
+
+def checksum(values: np.ndarray) -> str:
+    return xxhash.xxh3_64_hexdigest(np.ascontiguousarray(values).data)
+
+
+def panel_digests(panels: np.ndarray) -> np.ndarray:
+    """One uint64 for the pixels of each panel."""
+    return np.array([xxhash.xxh3_64_intdigest(panel.data) for panel in np.ascontiguousarray(panels)], "<u8")
+
+
+def run_hash(puzzles: Puzzles, digests: np.ndarray) -> str:
+    """Covers pixels in place of panel numbers, which depend on the store's other splits."""
+    pictures = {"context": digests.take(puzzles.context), "choices": digests.take(puzzles.choices)}
+    state = xxhash.xxh3_128()
+    for name, values in sorted((puzzles.arrays | pictures).items()):
+        state.update(name.encode())
+        state.update(np.ascontiguousarray(values).data)
+    return state.hexdigest()
+
+
+def combined(hashes: Iterable[str]) -> str:
+    return hashlib.sha256(" ".join(hashes).encode()).hexdigest()
+
+
+def store_hash(split_hashes: dict[str, str]) -> str:
+    return combined(f"{name}={value}" for name, value in sorted(split_hashes.items()))

@@ -1,0 +1,96 @@
+"""A store's root attributes: what it holds, how it was made, and the checksums that prove it whole."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from rpmgen.errors import UserError
+from rpmgen.factors import Factor, FactorSpace
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """Where the pixels came from."""
+
+    name: str
+    status: str
+    """`verified` against a published hash, `unverified`, or `built-in`."""
+    sha256: str | None = None
+    licence: str = ""
+    citation: str = ""
+
+
+@dataclass(frozen=True)
+class ArrayRecord:
+    shape: tuple[int, ...]
+    dtype: str
+    shard_rows: int
+    shards: tuple[str, ...]
+    """The checksum of each shard's decoded bytes."""
+
+
+@dataclass(frozen=True)
+class SplitRecord:
+    count: int
+    spec: dict[str, Any] = field(default_factory=dict)
+    """What this split's puzzles may be, in its family's terms."""
+    shortcut: float | None = None
+    """The best accuracy of the fixed solvers that never see the two complete lines."""
+    content_hash: str = ""
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """A producer describes its store; the writer adds the checksums and hashes."""
+
+    family: str
+    """`grid`, `pgm-style`, `pgm` or `raven`: decides how rules are encoded and checked."""
+    source: Provenance
+    spec: dict[str, Any]
+    splits: dict[str, SplitRecord]
+    relations: tuple[str, ...] = ()
+    factors: tuple[Factor, ...] = ()
+    held_out: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    checksums: dict[str, ArrayRecord] = field(default_factory=dict)
+    content_hash: str = ""
+
+    @property
+    def space(self) -> FactorSpace:
+        return FactorSpace(self.factors)
+
+    def to_attributes(self) -> dict[str, Any]:
+        attributes = {
+            "format_version": FORMAT_VERSION,
+            "factor_names": self.space.names,
+            "factor_sizes": self.space.sizes,
+            "rule_factors": [factor.name for factor in self.factors if factor.rule],
+            **msgspec.to_builtins(self),
+        }
+        return {**attributes, "manifest_checksum": _checksum(attributes)}
+
+    @classmethod
+    def from_attributes(cls, attributes: dict[str, Any], origin: object) -> "Manifest":
+        attributes = dict(attributes)
+        version = attributes.get("format_version")
+        if not isinstance(version, int):
+            raise UserError(f"{origin} is not an rpmgen store: it has no manifest. Make one with `rpmgen build`.")
+        if version > FORMAT_VERSION:
+            raise UserError(
+                f"{origin} has store format {version}, and this rpmgen reads up to {FORMAT_VERSION}. Upgrade rpmgen."
+            )
+        if attributes.pop("manifest_checksum", None) != _checksum(attributes):
+            raise UserError(f"The manifest of {origin} is damaged or was edited. Copy or build the store again.")
+        try:
+            return msgspec.convert(attributes, cls)
+        except msgspec.ValidationError as error:
+            raise UserError(f"The manifest of {origin} is malformed: {error}.") from None
+
+
+def _checksum(attributes: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(attributes, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,260 @@
+"""Writing a store.
+
+1. Work goes to `OUT.partial`, under a lock.
+2. One task writes each shard, then a receipt with its checksum. A rerun of the same plan skips those shards.
+3. `finish` hashes the splits, writes the manifest and renames the folder to `OUT`.
+"""
+
+import json
+import math
+import os
+import shutil
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import numpy.typing as npt
+import zarr
+from zarr.codecs import ZstdCodec
+
+from rpmgen.errors import UserError
+from rpmgen.files import sole_writer
+from rpmgen.progress import progress
+from rpmgen.store import hashes
+from rpmgen.store.manifest import ArrayRecord, Manifest
+from rpmgen.store.reader import Store, partial_path
+from rpmgen.workers import Workers
+
+SHARD_BYTES = 32 * 2**20
+CHUNK_BYTES = 2**20
+PANEL_DIMENSIONS = ("panel", "height", "width", "channel")
+
+
+def rows_within(limit: int, row_bytes: int) -> int:
+    """The largest power of two of rows that fits in `limit` bytes; at least one."""
+    return 2 ** max(0, (limit // row_bytes).bit_length() - 1)
+
+
+@dataclass(frozen=True)
+class ArrayWriter:
+    """One array of an unfinished store. It can be sent to a worker that sees the same files."""
+
+    work: Path
+    name: str
+    shape: tuple[int, ...]
+    dtype: str
+    shard_rows: int
+
+    @property
+    def shard_count(self) -> int:
+        return -(-self.shape[0] // self.shard_rows)
+
+    @property
+    def receipts(self) -> Path:
+        return self.work / "receipts" / self.name
+
+    def rows(self, shard: int) -> slice:
+        return slice(shard * self.shard_rows, min((shard + 1) * self.shard_rows, self.shape[0]))
+
+    def write(self, shard: int, values: np.ndarray) -> None:
+        """Write one whole shard."""
+        values = np.ascontiguousarray(values, self.dtype)
+        # Zarr merges a write into a shard that exists, which fails if that shard is the damaged one.
+        self._folder.joinpath("c", str(shard), *"0" * (values.ndim - 1)).unlink(missing_ok=True)
+        self._open().with_config({"write_empty_chunks": True})[self.rows(shard)] = values
+        digests = hashes.panel_digests(values).tobytes() if self.name == "panels" else b""
+        (self.receipts / str(shard)).write_bytes(hashes.checksum(values).encode() + digests)
+
+    def write_all(self, values: np.ndarray) -> None:
+        for shard in range(self.shard_count):
+            self.write(shard, values[self.rows(shard)])
+
+    def is_written(self, shard: int) -> bool:
+        """Whether an earlier attempt left this shard whole."""
+        try:
+            checksum, digests = self.receipt(shard)
+            values = np.asarray(self._open()[self.rows(shard)])
+        except Exception:  # Any trouble means only that the shard is written again.
+            return False
+        return checksum == hashes.checksum(values) and (self.name != "panels" or len(digests) == len(values))
+
+    def receipt(self, shard: int) -> tuple[str, np.ndarray]:
+        """The shard's checksum and, for `panels`, a digest of each panel."""
+        content = (self.receipts / str(shard)).read_bytes()
+        return content[:16].decode(), np.frombuffer(content[16:], "<u8")
+
+    def record(self) -> ArrayRecord:
+        checksums = tuple(self.receipt(shard)[0] for shard in range(self.shard_count))
+        return ArrayRecord(self.shape, self.dtype, self.shard_rows, checksums)
+
+    @property
+    def _folder(self) -> Path:
+        return self.work / "store" / self.name
+
+    def _open(self) -> Any:
+        return zarr.open_array(self._folder, mode="r+", zarr_format=3)
+
+
+class StoreWriter:
+    """Declares a store's arrays and finishes it. `writing_store` makes one."""
+
+    def __init__(self, work: Path, out: Path) -> None:
+        self.scratch = work / "scratch"
+        """For the producer's own files; it lasts until the store is finished."""
+        self.scratch.mkdir(exist_ok=True)
+        self._work, self._out = work, out
+        self._root = zarr.open_group(work / "store", mode="a", zarr_format=3)
+        self._arrays: dict[str, ArrayWriter] = {}
+
+    def array(
+        self,
+        name: str,
+        shape: tuple[int, ...],
+        dtype: npt.DTypeLike,
+        dimensions: Sequence[str],
+        shard_rows: int | None = None,
+    ) -> ArrayWriter:
+        """Declare an array. Declaring it again with another length keeps its shards, for data of unknown length."""
+        row_bytes = math.prod(shape[1:]) * np.dtype(dtype).itemsize
+        if shard_rows is None:
+            shard_rows = min(rows_within(SHARD_BYTES, row_bytes), 2 ** (shape[0] - 1).bit_length())
+        chunk_rows = math.gcd(shard_rows, rows_within(CHUNK_BYTES, row_bytes))
+        if name in self._root:
+            stored: Any = self._root[name]
+            stored.resize(shape)
+        else:
+            self._root.create_array(
+                name,
+                shape=shape,
+                dtype=dtype,
+                chunks=(chunk_rows, *shape[1:]),
+                shards=(shard_rows, *shape[1:]),
+                compressors=ZstdCodec(level=1),
+                dimension_names=dimensions,
+            )
+        array = self._arrays[name] = ArrayWriter(self._work, name, shape, np.dtype(dtype).name, shard_rows)
+        array.receipts.mkdir(parents=True, exist_ok=True)
+        return array
+
+    def describe_group(self, name: str, attributes: dict[str, Any]) -> None:
+        self._root.require_group(name).attrs.update(attributes)
+
+    @contextmanager
+    def showing_progress(self, description: str, unit: str, arrays: Sequence[ArrayWriter]) -> Iterator[None]:
+        """A bar of the rows written to `arrays`. It counts receipts, so it moves during a long task on any worker."""
+        finished = threading.Event()
+
+        def written() -> int:
+            return sum(min(len(list(a.receipts.iterdir())) * a.shard_rows, a.shape[0]) for a in arrays)
+
+        def watch() -> None:
+            while not finished.wait(0.25):
+                bar.update(written() - bar.n)
+            bar.update(written() - bar.n)
+
+        with progress(description, sum(array.shape[0] for array in arrays), unit, written()) as bar:
+            watcher = threading.Thread(target=watch, daemon=True)
+            watcher.start()
+            try:
+                yield
+            finally:
+                finished.set()
+                watcher.join()
+
+    def draft(self, manifest: Manifest) -> Store:
+        """The arrays declared so far, which must all be written, as a readable store."""
+        checksums = {name: array.record() for name, array in self._arrays.items()}
+        return Store(self._work / "store", replace(manifest, checksums=checksums))
+
+    def finish(self, manifest: Manifest, workers: Workers, expected_hash: str | None = None) -> Store:
+        """Complete `manifest` and put the store in place, unless its hash differs from an expected one."""
+        draft, panels = self.draft(manifest), self._arrays["panels"]
+        digests = self.scratch / "digests.npy"
+        np.save(digests, np.concatenate([panels.receipt(shard)[1] for shard in range(panels.shard_count)]))
+        split_hashes = hash_splits(draft, digests, workers)
+        manifest = replace(
+            draft.manifest,
+            splits={name: replace(split, content_hash=split_hashes[name]) for name, split in manifest.splits.items()},
+            content_hash=hashes.store_hash(split_hashes),
+        )
+        if expected_hash not in (None, manifest.content_hash):
+            raise UserError(
+                f"The rebuilt puzzles have the hash {manifest.content_hash}, not the manifest's {expected_hash}. "
+                "The source's pixels or a relation's code must differ from those of the first build."
+            )
+        self._root.attrs.put(manifest.to_attributes())
+        if self._out.exists():
+            self._out.rename(self._work / "replaced")
+        (self._work / "store").rename(self._out)
+        return Store(self._out)
+
+
+def hash_splits(store: Store, digests: Path, workers: Workers) -> dict[str, str]:
+    runs = [
+        (name, start)
+        for name, split in store.manifest.splits.items()
+        for start in range(0, split.count, hashes.HASHED_RUN)
+    ]
+    run_hashes: dict[str, list[str]] = {name: [] for name in store.manifest.splits}
+    with progress("Hashing", len(runs), " shards") as bar:
+        for (name, _), value in zip(runs, workers.map(partial(_hash_run, store, digests), runs), strict=True):
+            run_hashes[name].append(value)
+            bar.update()
+    return {name: hashes.combined(values) for name, values in run_hashes.items()}
+
+
+def _hash_run(store: Store, digests: Path, run: tuple[str, int]) -> str:
+    split, start = run
+    return hashes.run_hash(store.puzzles(split, start, start + hashes.HASHED_RUN), np.load(digests, mmap_mode="r"))
+
+
+@contextmanager
+def writing_store(
+    out: str | os.PathLike[str], plan: object, *, overwrite: bool = False, keep_if_refused: bool = False
+) -> Iterator[StoreWriter]:
+    """Start or resume the store at `out`. `plan` is whatever decides its content, in a form that JSON can hold.
+
+    An interruption keeps the finished shards for a rerun. A `UserError` discards them unless `keep_if_refused`.
+    Start workers inside this block, so that they have stopped before it cleans up.
+    """
+    out = Path(os.path.normpath(Path(out).absolute()))
+    check_destination(out, overwrite)
+    work = partial_path(out)
+    plan_file, plan_text = work / "plan.json", json.dumps(msgspec.to_builtins(plan), sort_keys=True)
+    if work.exists() and not plan_file.exists() and any(path.name != ".lock" for path in work.iterdir()):
+        raise UserError(f"{work} is in the way, and rpmgen did not make it. Move it, or choose another --out.")
+    with sole_writer(work, out):
+        check_destination(out, overwrite)
+        if not plan_file.exists() or plan_file.read_bytes() != plan_text.encode() or not (work / "store").exists():
+            _clear(work)
+            plan_file.write_text(plan_text)
+        try:
+            yield StoreWriter(work, out)
+        except UserError:
+            if not keep_if_refused:
+                _clear(work)
+                shutil.rmtree(work, ignore_errors=True)
+            raise
+        _clear(work)
+        shutil.rmtree(work, ignore_errors=True)
+
+
+def check_destination(out: Path, overwrite: bool) -> None:
+    if out.suffix == ".zip":
+        raise UserError(f"A store is built as a folder, not as {out.name}. Build it, then run `rpmgen pack`.")
+    if out.exists() and not overwrite:
+        raise UserError(f"{out} already exists. Choose another --out, or pass --overwrite to replace it.")
+    if out.exists() and not (out / "splits" / "zarr.json").is_file():
+        raise UserError(f"{out} exists and is not a store, so --overwrite will not delete it. Choose another --out.")
+
+
+def _clear(work: Path) -> None:
+    """Receipts go first and the plan stays, so that what a kill leaves is still known to be ours."""
+    for name in ("receipts", "scratch", "store", "replaced"):
+        shutil.rmtree(work / name, ignore_errors=True)

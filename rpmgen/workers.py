@@ -1,0 +1,98 @@
+"""Runs tasks in this process, in local processes or on a Dask cluster, behind one ordered `map`."""
+
+import os
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+import loky
+
+from rpmgen.errors import UserError
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+# More local workers than this mostly wait for the disk, and each holds shards in memory.
+DEFAULT_MOST_WORKERS = 8
+MOST_WORKERS = 1024
+CONNECT_SECONDS = 10
+FIRST_WORKER_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Workers:
+    """`count` tasks at a time; with no executor they run here."""
+
+    count: int = 1
+    executor: Executor | None = None
+
+    def map(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+        """Results in the order of `tasks`. Only a few are ever in flight, so memory does not grow with the job."""
+        if self.executor is None:
+            yield from map(function, tasks)
+            return
+        running: deque[Future[Result]] = deque()
+        for task in tasks:
+            running.append(self.executor.submit(function, task))
+            if len(running) > 2 * self.count:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+@contextmanager
+def start_workers(count: int | None = None, scheduler: str | None = None) -> Iterator[Workers]:
+    """`count` local processes (by default one per core), or the workers of the Dask scheduler at an address."""
+    if count is None:
+        count = min(loky.cpu_count(), DEFAULT_MOST_WORKERS)
+    if not 1 <= count <= MOST_WORKERS:
+        raise UserError(f"The number of workers must be between 1 and {MOST_WORKERS}, not {count}.")
+    if scheduler:
+        with _cluster(scheduler) as workers:
+            yield workers
+    elif count == 1:
+        yield Workers()
+    else:
+        # loky, unlike multiprocessing, neither forks a threaded process nor runs the caller's script again.
+        executor = loky.ProcessPoolExecutor(count, initializer=_follow_parent, initargs=(os.getpid(),))
+        try:
+            yield Workers(count, executor)
+        except BrokenExecutor as error:
+            raise UserError(
+                "A worker process died, often for lack of memory. Run the command again with fewer --workers."
+            ) from error
+        finally:
+            executor.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Workers]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise UserError('--scheduler needs Dask. In the checkout, run: pip install ".[cluster]"') from None
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise UserError(f"No Dask scheduler answers at {address}: {error}") from None
+    with client:
+        client.wait_for_workers(1, timeout=FIRST_WORKER_SECONDS)
+        yield Workers(sum(client.nthreads().values()), client.get_executor(pure=False))
+
+
+def _follow_parent(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and stop writing as soon as the parent is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.05)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
