@@ -9,6 +9,9 @@ import numpy as np
 from rpmgen.factors import FactorSpace
 from rpmgen.store.manifest import Provenance
 
+# Small enough to stay in the processor's cache between a reader's steps.
+PIECE_BYTES = 2**22
+
 
 class Source(ABC):
     """One picture for each cell of a factor grid. Sources travel to workers, so they hold no open file."""
@@ -26,3 +29,9 @@ class Source(ABC):
     def prepared(self, scratch: Path) -> "Source":
         """The source to read from, after any one-off unpacking into `scratch`, which the build deletes."""
         return self
+
+
+def in_pieces(rows: np.ndarray, row_bytes: int, limit: int = PIECE_BYTES) -> Iterator[np.ndarray]:
+    """`rows` in runs whose pictures fit in `limit` bytes."""
+    step = max(1, limit // row_bytes)
+    return (rows[start : start + step] for start in range(0, len(rows), step))
