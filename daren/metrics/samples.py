@@ -1,0 +1,115 @@
+"""What the metrics are computed from: a whole grid to draw from, or given rows.
+
+A population gives `split()`, the train and test rows of DCI, MIG, SAP and modularity, and `sampler(name)`, for the
+two metrics that hold a factor fixed.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from daren.metrics.scores import NotComputable
+from rpmgen.draws import Draws
+
+TRAIN_COUNT = 10_000
+TEST_COUNT = 5_000
+GROUP_SIZE = 64
+# Groups are drawn this many at a time, whatever the batch size, so that the draws never depend on it.
+GROUPS_PER_BLOCK = 250
+MOST_CLASSIFIER_ROWS = 100_000
+
+Encode = Callable[[np.ndarray, Draws], np.ndarray]
+"""Value indices (n, K) to codes (n, D). The draws choose among several codes of one cell."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    codes: np.ndarray
+    """float64 (N, D)"""
+    factors: np.ndarray
+    """Value indices (N, K)."""
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """One random stream over a grid."""
+
+    encode: Encode
+    sizes: tuple[int, ...]
+    draws: Draws
+
+    def values(self, *shape: int) -> np.ndarray:
+        """Uniform value indices (*shape, K)."""
+        return self.draws.below(np.array(self.sizes), (*shape, len(self.sizes)))
+
+    def codes(self, values: np.ndarray) -> np.ndarray:
+        """Values (..., K) to float64 codes (..., D)."""
+        codes = self.encode(values.reshape(-1, len(self.sizes)), self.draws)
+        return codes.astype(np.float64, copy=False).reshape(*values.shape[:-1], -1)
+
+    def sample(self, count: int) -> Sample:
+        values = self.values(count)
+        return Sample(self.codes(values), values)
+
+    def fixed_factors(self, count: int) -> Iterator[np.ndarray]:
+        """For each of `count` groups, the factor to hold fixed; in blocks."""
+        for start in range(0, count, GROUPS_PER_BLOCK):
+            yield self.draws.below(len(self.sizes), min(GROUPS_PER_BLOCK, count - start))
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Every combination of factor values can be encoded."""
+
+    encode: Encode
+    sizes: tuple[int, ...]
+    seed: int
+
+    def sampler(self, name: str) -> Sampler:
+        """Each name has its own stream, so no score depends on which others are computed."""
+        return Sampler(self.encode, self.sizes, Draws(self.seed, name))
+
+    def split(self) -> tuple[Sample, Sample]:
+        sampler = self.sampler("split")
+        return sampler.sample(TRAIN_COUNT), sampler.sample(TEST_COUNT)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows that leave out some of their grid."""
+
+    codes: np.ndarray
+    factors: np.ndarray
+    sizes: tuple[int, ...]
+
+    def sampler(self, name: str) -> Sampler:
+        raise NotComputable(
+            f"It draws groups with one factor held fixed, so it needs a code for each of the "
+            f"{math.prod(self.sizes):,} combinations of factor values, and these {len(self.codes):,} rows miss some. "
+            "Encode the whole grid."
+        )
+
+    def split(self) -> tuple[Sample, Sample]:
+        cut = 2 * len(self.codes) // 3
+        if (self.factors[:cut] == self.factors[0]).all(axis=0).any():
+            raise NotComputable(
+                "A factor has one value throughout the first two thirds of the rows, which are the training set. "
+                "Shuffle the rows, or give more."
+            )
+        codes = self.codes.astype(np.float64, copy=False)
+        return Sample(codes[:cut], self.factors[:cut]), Sample(codes[cut:], self.factors[cut:])
+
+
+def require_two_factors(count: int) -> None:
+    if count < 2:
+        raise NotComputable("It compares factors with each other, and only one varies. Give at least two.")
+
+
+def require_classifier_size(train: Sample) -> None:
+    if len(train.codes) > MOST_CLASSIFIER_ROWS:
+        raise NotComputable(
+            f"Its classifiers train on at most {MOST_CLASSIFIER_ROWS:,} rows, not {len(train.codes):,}. "
+            f"Give the whole grid, or {TRAIN_COUNT + TEST_COUNT:,} random rows as published scores use."
+        )

@@ -1,0 +1,35 @@
+"""The result of scoring a code."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+ALL = ("factor_vae", "dci", "mig", "sap", "beta_vae", "modularity")
+
+
+class NotComputable(Exception):
+    """One metric has no value for this input. The message says why; the other metrics go on."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scores:
+    """Each score is between 0 and 1, higher being better, or None with a reason in `not_computed`."""
+
+    factor_vae: float | None = None
+    dci: float | None = None
+    """DCI's disentanglement."""
+    mig: float | None = None
+    sap: float | None = None
+    beta_vae: float | None = None
+    modularity: float | None = None
+    dci_completeness: float | None = None
+    dci_informativeness: float | None = None
+    not_computed: dict[str, str]
+    sampling: Literal["protocol", "rows"]
+    """Whether each metric drew from a whole grid, or the given rows were the sample."""
+    seed: int
+    factor_sizes: tuple[int, ...]
+    """The number of values of each factor. Those with only one are left out of every score."""
+
+    def to_json(self) -> dict[str, Any]:
+        """The object that `daren score --json` prints."""
+        return asdict(self) | {"factor_sizes": list(self.factor_sizes)}
