@@ -1,0 +1,83 @@
+"""The store layout for puzzles that share no panels: 16 adjacent panels a puzzle, in the order of writing.
+
+A task writes a run of panels and leaves its puzzles' labels in a scratch file. `write_splits` then sorts the labels of
+all runs into the splits' arrays.
+"""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from rpmgen.errors import UserError
+from rpmgen.files import replacing
+from rpmgen.puzzles import CONTEXT_PANELS
+from rpmgen.store.hashes import HASHED_RUN
+from rpmgen.store.writer import PANEL_DIMENSIONS, SHARD_BYTES, ArrayWriter, StoreWriter, rows_within
+
+PANELS = 16
+SIZES = (80, 160)
+DIMENSIONS = {"context": ("cell",), "choices": ("choice",), "meta_target": ("meta_column",)}
+
+
+def check_size(size: int) -> None:
+    if size not in SIZES:
+        raise UserError(f"--size must be 80 or 160, not {size}.")
+
+
+def puzzles_per_shard(size: int) -> int:
+    return rows_within(SHARD_BYTES, PANELS * size * size)
+
+
+def declare_panels(writer: StoreWriter, puzzles: int, size: int) -> ArrayWriter:
+    shape = (puzzles * PANELS, size, size, 1)
+    return writer.array("panels", shape, np.uint8, PANEL_DIMENSIONS, puzzles_per_shard(size) * PANELS)
+
+
+def save_labels(file: Path, first_puzzle: int, splits: Sequence[str], labels: dict[str, np.ndarray]) -> None:
+    """For a run that starts at the store's `first_puzzle`, with the split of each of its puzzles."""
+    panels = np.arange(first_puzzle * PANELS, (first_puzzle + len(splits)) * PANELS, dtype=np.uint32)
+    context, choices = np.hsplit(panels.reshape(-1, PANELS), [CONTEXT_PANELS])
+    columns = {"split": np.array(splits, "S5"), "context": context, "choices": choices, **labels}
+    records = np.empty(len(splits), [(name, values.dtype, values.shape[1:]) for name, values in columns.items()])
+    for name, values in columns.items():
+        records[name] = values
+    with replacing(file) as temporary:
+        np.save(temporary, records)
+
+
+def write_splits(
+    writer: StoreWriter, counts: dict[str, int], files: Sequence[Path], rule_dimensions: tuple[str, ...]
+) -> None:
+    dimensions = {**DIMENSIONS, "rules": rule_dimensions}
+    fields = np.load(files[0]).dtype
+    for split, count in counts.items():
+        shard_rows = min(HASHED_RUN, 2 ** (count - 1).bit_length())
+        arrays = {
+            name: writer.array(
+                f"splits/{split}/{name}",
+                (count, *fields[name].shape),
+                fields[name].base,
+                ("puzzle", *dimensions.get(name, ())),
+                shard_rows,
+            )
+            for name in fields.names[1:]
+        }
+        for shard, records in enumerate(_runs_of(split, files, shard_rows)):
+            for name, array in arrays.items():
+                array.write(shard, records[name])
+
+
+def _runs_of(split: str, files: Sequence[Path], length: int) -> Iterator[np.ndarray]:
+    parts: list[np.ndarray] = []
+    held = 0
+    for file in files:
+        records = np.load(file)
+        parts.append(records[records["split"] == split.encode()])
+        held += len(parts[-1])
+        if held >= length:
+            joined = np.concatenate(parts)
+            yield joined[:length]
+            parts, held = [joined[length:]], held - length
+    if held:
+        yield np.concatenate(parts)
