@@ -4,6 +4,8 @@ import errno
 import json
 import logging
 import sys
+from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from rpmgen.errors import UserError
 PATH = click.Path(path_type=Path)
 TRAINING_PACKAGES = {"torch", "safetensors", "matplotlib", "tensorboard"}
 
+store_argument = click.argument("store", type=PATH)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 workers_option = click.option("--workers", type=int, help="Local processes.  [default: one per core, up to 8]")
 scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
@@ -37,7 +40,9 @@ class Commands(click.Group):
         except ModuleNotFoundError as error:
             if (error.name or "").partition(".")[0] not in TRAINING_PACKAGES:
                 raise
-            raise click.ClickException(f'This needs {error.name}. In the checkout, run: pip install ".[train]"') from None
+            raise click.ClickException(
+                f'This needs {error.name}. In the checkout, run: pip install ".[train]"'
+            ) from None
         except MemoryError:
             raise click.ClickException("Out of memory. Ask for less, or close other programs.") from None
         except BrokenPipeError:
@@ -47,6 +52,17 @@ class Commands(click.Group):
             advice = " Free some space and run the command again; finished work is kept." if full else ""
             place = f": {error.filename}" if error.filename else ""
             raise click.ClickException(f"{error.strerror or error}{place}.{advice}") from None
+
+
+def command_group(description: str, commands: list[click.Command]) -> click.Group:
+    settings = {"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 100}
+    group = Commands(commands=commands, help=description, context_settings=settings)
+    return click.version_option(package_name="rpmgen")(group)
+
+
+def stacked(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Several option decorators as one."""
+    return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
 
 
 def print_json(value: object) -> None:

@@ -30,6 +30,18 @@ class Family(ABC):
     def rules(self, puzzles: Puzzles) -> dict[tuple[str, str], np.ndarray]:
         """For each (relation, attribute) that can occur, which of the puzzles have it: bool (N,)."""
 
+    def rule_groups(self, puzzles: Puzzles) -> dict[str, dict[str, np.ndarray]]:
+        """The puzzles by `factor`, `relation` and `rule_count`, as masks (N,). Empty groups are left out."""
+        rules = {rule: mask for rule, mask in self.rules(puzzles).items() if mask.any()}
+        by_factor: dict[str, np.ndarray] = {}
+        by_relation: dict[str, np.ndarray] = {}
+        for (relation, attribute), mask in rules.items():
+            by_factor[attribute] = by_factor.get(attribute, False) | mask
+            by_relation[relation] = by_relation.get(relation, False) | mask
+        counts = np.sum([*rules.values()], axis=0)
+        by_count = {str(count): counts == count for count in np.unique(counts)} if rules else {}
+        return {"factor": by_factor, "relation": by_relation, "rule_count": by_count}
+
     @property
     def attribute_names(self) -> tuple[str, ...]:
         """The K attributes that can carry a rule, as `rules` names them."""

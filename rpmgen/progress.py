@@ -1,9 +1,12 @@
 """Progress bars, on stderr."""
 
 import sys
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
 
 from tqdm import tqdm
+
+Item = TypeVar("Item")
 
 
 def progress(description: str, total: int | None, unit: str, initial: int = 0) -> "tqdm[Any]":
@@ -13,3 +16,10 @@ def progress(description: str, total: int | None, unit: str, initial: int = 0) -
     return tqdm(
         desc=description, total=total, unit=unit, initial=initial, unit_scale=scaled, mininterval=interval, miniters=0
     )
+
+
+def tracked(items: Iterable[Item], description: str, total: int, unit: str) -> Iterator[Item]:
+    with progress(description, total, unit) as bar:
+        for item in items:
+            yield item
+            bar.update()

@@ -1,11 +1,17 @@
 """The `rpmgen` command."""
 
-import click
+from ..common import command_group
+from .build import build, rebuild
+from .inspect import audit, info, show, verify
+from .share import export, pack
 
-from ..common import Commands
+main = command_group(
+    """Build, check and share stores of Raven-style puzzles.
 
-
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
-@click.version_option(package_name="rpmgen")
-def main() -> None:
-    """TODO"""
+    \b
+    Example:
+      rpmgen build sprites --out sprites.zarr
+      rpmgen show sprites.zarr --out sheet.png
+    """,
+    [build, info, show, verify, audit, pack, rebuild, export],
+)

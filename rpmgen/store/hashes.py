@@ -4,12 +4,14 @@ Both are taken over decoded values, so they do not depend on the codec or on the
 """
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
 import xxhash
 
 from rpmgen.puzzles import Puzzles
+from rpmgen.store.manifest import Manifest
 
 # Part of the format: a split's hash is taken over the hashes of runs of this many puzzles.
 HASHED_RUN = 65_536
@@ -34,9 +36,21 @@ def run_hash(puzzles: Puzzles, digests: np.ndarray) -> str:
     return state.hexdigest()
 
 
-def combined(hashes: Iterable[str]) -> str:
+def hashed_runs(manifest: Manifest) -> list[tuple[str, int]]:
+    """The split and the first puzzle of each run."""
+    return [(name, start) for name, split in manifest.splits.items() for start in range(0, split.count, HASHED_RUN)]
+
+
+def split_hashes(runs: list[tuple[str, int]], run_hashes: list[str]) -> dict[str, str]:
+    by_split = defaultdict(list)
+    for (name, _), value in zip(runs, run_hashes, strict=True):
+        by_split[name].append(value)
+    return {name: _combined(values) for name, values in by_split.items()}
+
+
+def store_hash(splits: dict[str, str]) -> str:
+    return _combined(f"{name}={value}" for name, value in sorted(splits.items()))
+
+
+def _combined(hashes: Iterable[str]) -> str:
     return hashlib.sha256(" ".join(hashes).encode()).hexdigest()
-
-
-def store_hash(split_hashes: dict[str, str]) -> str:
-    return combined(f"{name}={value}" for name, value in sorted(split_hashes.items()))

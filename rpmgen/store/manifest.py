@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from rpmgen.errors import UserError
 from rpmgen.factors import Factor, FactorSpace
@@ -33,14 +35,20 @@ class ArrayRecord:
     shards: tuple[str, ...]
     """The checksum of each shard's decoded bytes."""
 
+    @property
+    def row_bytes(self) -> int:
+        return math.prod(self.shape[1:]) * np.dtype(self.dtype).itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.shape[0] * self.row_bytes
+
 
 @dataclass(frozen=True)
 class SplitRecord:
     count: int
     spec: dict[str, Any] = field(default_factory=dict)
     """What this split's puzzles may be, in its family's terms."""
-    shortcut: float | None = None
-    """The best accuracy of the fixed solvers that never see the two complete lines."""
     content_hash: str = ""
 
 

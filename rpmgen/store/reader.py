@@ -76,7 +76,7 @@ class Store:
         except Exception:  # Each codec and container fails in its own way on bad bytes.
             values = None
         if values is None or checksum(values) != record.shards[index]:
-            key = "/".join([array, "c", str(index), *"0" * (len(shape) - 1)])
+            key = shard_key(array, index, len(shape))
             raise UserError(
                 f"{self.path} is damaged: shard {key} is missing or does not match its checksum. "
                 "Copy the store again, or rebuild it with `rpmgen rebuild`."
@@ -129,6 +129,11 @@ class Store:
             storage = LocalStore(self.path, read_only=True) if self.path.is_dir() else ZipStore(self.path, mode="r")
             self._handles = os.getpid(), zarr.open_group(storage, mode="r", zarr_format=3), {}
         return self._handles[1:]
+
+
+def shard_key(array: str, index: int, dimensions: int) -> str:
+    """A shard's file, relative to the store."""
+    return "/".join([array, "c", str(index), *"0" * (dimensions - 1)])
 
 
 def partial_path(out: Path) -> Path:

@@ -25,10 +25,10 @@ from zarr.codecs import ZstdCodec
 
 from rpmgen.errors import UserError
 from rpmgen.files import sole_writer
-from rpmgen.progress import progress
+from rpmgen.progress import progress, tracked
 from rpmgen.store import hashes
 from rpmgen.store.manifest import ArrayRecord, Manifest
-from rpmgen.store.reader import Store, partial_path
+from rpmgen.store.reader import Store, partial_path, shard_key
 from rpmgen.workers import Workers
 
 SHARD_BYTES = 32 * 2**20
@@ -66,7 +66,7 @@ class ArrayWriter:
         """Write one whole shard."""
         values = np.ascontiguousarray(values, self.dtype)
         # Zarr merges a write into a shard that exists, which fails if that shard is the damaged one.
-        self._folder.joinpath("c", str(shard), *"0" * (values.ndim - 1)).unlink(missing_ok=True)
+        (self.work / "store" / shard_key(self.name, shard, values.ndim)).unlink(missing_ok=True)
         self._open().with_config({"write_empty_chunks": True})[self.rows(shard)] = values
         digests = hashes.panel_digests(values).tobytes() if self.name == "panels" else b""
         (self.receipts / str(shard)).write_bytes(hashes.checksum(values).encode() + digests)
@@ -93,12 +93,8 @@ class ArrayWriter:
         checksums = tuple(self.receipt(shard)[0] for shard in range(self.shard_count))
         return ArrayRecord(self.shape, self.dtype, self.shard_rows, checksums)
 
-    @property
-    def _folder(self) -> Path:
-        return self.work / "store" / self.name
-
     def _open(self) -> Any:
-        return zarr.open_array(self._folder, mode="r+", zarr_format=3)
+        return zarr.open_array(self.work / "store" / self.name, mode="r+", zarr_format=3)
 
 
 class StoreWriter:
@@ -177,7 +173,7 @@ class StoreWriter:
         draft, panels = self.draft(manifest), self._arrays["panels"]
         digests = self.scratch / "digests.npy"
         np.save(digests, np.concatenate([panels.receipt(shard)[1] for shard in range(panels.shard_count)]))
-        split_hashes = hash_splits(draft, digests, workers)
+        split_hashes = _hash_splits(draft, digests, workers)
         manifest = replace(
             draft.manifest,
             splits={name: replace(split, content_hash=split_hashes[name]) for name, split in manifest.splits.items()},
@@ -195,18 +191,10 @@ class StoreWriter:
         return Store(self._out)
 
 
-def hash_splits(store: Store, digests: Path, workers: Workers) -> dict[str, str]:
-    runs = [
-        (name, start)
-        for name, split in store.manifest.splits.items()
-        for start in range(0, split.count, hashes.HASHED_RUN)
-    ]
-    run_hashes: dict[str, list[str]] = {name: [] for name in store.manifest.splits}
-    with progress("Hashing", len(runs), " shards") as bar:
-        for (name, _), value in zip(runs, workers.map(partial(_hash_run, store, digests), runs), strict=True):
-            run_hashes[name].append(value)
-            bar.update()
-    return {name: hashes.combined(values) for name, values in run_hashes.items()}
+def _hash_splits(store: Store, digests: Path, workers: Workers) -> dict[str, str]:
+    runs = hashes.hashed_runs(store.manifest)
+    run_hashes = tracked(workers.map(partial(_hash_run, store, digests), runs), "Hashing", len(runs), " shards")
+    return hashes.split_hashes(runs, list(run_hashes))
 
 
 def _hash_run(store: Store, digests: Path, run: tuple[str, int]) -> str:

@@ -1,0 +1,1 @@
+"""What a store gives away to solvers that do not find the rule."""

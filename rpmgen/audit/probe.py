@@ -1,0 +1,45 @@
+"""A learned solver that is denied the complete lines: boosted trees that score each choice."""
+
+import numpy as np
+
+from rpmgen.audit.shortcuts import CHOICES_ONLY, LAST_LINE, RULE_KNOWN, SOLVERS, Glimpse, accuracy
+
+LEAST_PUZZLES = 200
+MOST_TRAINING_PUZZLES = 20_000
+
+
+def probe_accuracy(glimpse: Glimpse, view: str) -> float:
+    """Each half of the puzzles is solved by a model fitted to the other half."""
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    features = _features(glimpse, view)
+    count, choice_count, width = features.shape
+    is_answer = np.arange(choice_count) == glimpse.answer[:, None]
+    scores = np.empty((count, choice_count))
+    halves = slice(0, count // 2), slice(count // 2, count)
+    for taught, tested in (halves, halves[::-1]):
+        model = HistGradientBoostingClassifier(max_iter=30, learning_rate=0.25, early_stopping=False, random_state=0)
+        model.fit(
+            features[taught][:MOST_TRAINING_PUZZLES].reshape(-1, width),
+            is_answer[taught][:MOST_TRAINING_PUZZLES].ravel(),
+        )
+        scores[tested] = model.decision_function(features[tested].reshape(-1, width)).reshape(-1, choice_count)
+    return accuracy(scores, glimpse.answer)
+
+
+def _features(glimpse: Glimpse, view: str) -> np.ndarray:
+    """(N, A, F). Trees see one choice at a time, so the fixed solvers' scores are given relative to the others'."""
+    choices, first, second = glimpse.choices, glimpse.first, glimpse.second
+    columns = [choices, glimpse.popularity, np.arange(choices.shape[1])[:, None]]
+    if view == LAST_LINE:
+        agreement = (choices == first) + 2 * (choices == second) + 4 * (first == second)
+        arithmetic = (choices - second == second - first) + 2 * (abs(choices - first) == second)
+        columns += [agreement, arithmetic]
+    if view == RULE_KNOWN:
+        columns += [glimpse.popularity * glimpse.ruled]
+    for solver in (SOLVERS[CHOICES_ONLY] | SOLVERS[view]).values():
+        scores = solver(glimpse)[..., None]
+        behind = scores.max(axis=1, keepdims=True) - scores
+        columns += [scores, behind, (behind == 0).sum(axis=1, keepdims=True)]
+    shape = choices.shape[:2]
+    return np.concatenate([np.broadcast_to(c, (*shape, c.shape[-1])) for c in columns], axis=2, dtype=np.float32)

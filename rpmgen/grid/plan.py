@@ -1,0 +1,185 @@
+"""Turns a spec into what each split may draw, and refuses an impossible request before any work starts."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from itertools import combinations
+
+from rpmgen.errors import UserError, unknown
+from rpmgen.factors import Factor, FactorSpace
+from rpmgen.grid.partition import UNSEEN_SHARE
+from rpmgen.grid.regimes import Carried, HeldOut, hold_out
+from rpmgen.grid.relations import BUILT_IN, Relation, check_relation, load_relations, relation_codes
+from rpmgen.grid.spec import DIRECTIONS, GridSpec
+
+DEFAULT_RULE_COUNTS = (1, 2, 3)
+MOST_RULE_SETS = 20_000
+MOST_KEPT_VALUES = 4096
+# With fewer top rows to choose from, a split's sixteenth of them could be empty.
+LEAST_TOP_ROWS = 256
+
+RuleSet = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class SplitPlan:
+    """One split's own spec, as the manifest records it."""
+
+    name: str
+    choices: str
+    choice_count: int
+    relations: tuple[str, ...]
+    directions: tuple[str, ...]
+    distinct_constants: bool
+    values: dict[str, tuple[int, ...]]
+    """The values in use for each rule-eligible factor. Relations count positions in these lists."""
+    carried: Carried
+    rule_sets: tuple[RuleSet, ...]
+    unseen_panels: bool | None
+    """Whether all panels are of the held-out quarter, or none is; None where any will do."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    splits: dict[str, SplitPlan]
+    counts: dict[str, int]
+    held_out: HeldOut
+    notes: tuple[str, ...]
+
+
+def make_plan(spec: GridSpec, space: FactorSpace) -> Plan:
+    planner = _Planner(spec, space)
+    # Training is planned even when it is left out, so that a test set always has a training set that goes with it.
+    splits = {name: planner.split(name, spec.choices) for name in spec.counts}
+    counts = {name: count for name, count in spec.counts.items() if count}
+    notes = []
+    if spec.test:
+        try:
+            splits["test_fair"], counts["test_fair"] = planner.split("test_fair", "fair"), spec.test
+        except UserError as refusal:
+            notes.append(f"There is no test_fair split. {refusal}")
+    for name in counts:
+        found = sorted({len(rule_set) for rule_set in splits[name].rule_sets})
+        if missing := sorted(set(planner.rule_counts) - set(found)):
+            if spec.rule_counts and name != "test_fair" and planner.held_out.regime == "neutral":
+                raise UserError(f"No {spec.choices} puzzle on this grid can have {missing[0]} rules. {planner.limits}")
+            notes.append(f"Rule counts in {name}: only {', '.join(map(str, found))}.")
+    return Plan({name: splits[name] for name in counts}, counts, planner.held_out, tuple(notes))
+
+
+class _Planner:
+    def __init__(self, spec: GridSpec, space: FactorSpace) -> None:
+        self.spec = spec
+        self.factors = {factor.name: factor for factor in space.factors if factor.rule}
+        names = relation_codes(spec.relations)
+        self.relations = {names[c]: r for c, r in load_relations(spec.relations, spec.distinct_constants).items()}
+        self.rule_counts = sorted(set(spec.rule_counts or DEFAULT_RULE_COUNTS))
+        self.limits = (
+            f"A set of rules needs {spec.choice_count - 1} different wrong choices, {LEAST_TOP_ROWS} different top "
+            "rows so that splits stay apart, and factors that can carry it. Keep more factors or values, or lower "
+            "--choice-count or --rule-counts."
+        )
+        for name in spec.rule_factors or ():
+            if name not in self.factors:
+                raise unknown("rule factor", name, self.factors)
+        for factor in self.factors.values():
+            if not 2 <= len(factor.keep) <= MOST_KEPT_VALUES:
+                raise UserError(
+                    f"The factor '{factor.name}' keeps {len(factor.keep)} values; one that may carry a rule needs 2 "
+                    f"to {MOST_KEPT_VALUES}. Change its kept values, or set `rule = false`."
+                )
+        kept = {name: factor.keep for name, factor in self.factors.items()}
+        self.held_out = hold_out(spec.regime, spec.hold_out, space, self._carried(kept))
+
+    def split(self, name: str, choices: str) -> SplitPlan:
+        held, testing = self.held_out, name.startswith("test")
+        halved = held.test_values if testing else held.train_values
+        values = {name: halved.get(name, factor.keep) for name, factor in self.factors.items()}
+        carried = {
+            factor: allowed
+            for factor, relations in self._carried(values).items()
+            if (allowed := tuple(relation for relation in relations if held.allows_relation(relation, factor, testing)))
+        }
+        if sum(math.comb(len(carried), count) for count in self.rule_counts) > MOST_RULE_SETS:
+            raise UserError(f"More than {MOST_RULE_SETS:,} sets of rules. Narrow --rule-factors or --rule-counts.")
+        rule_sets = [
+            rule_set
+            for count in self.rule_counts
+            for rule_set in combinations(carried, min(count, len(carried) + 1))
+            if held.allows_rule_set(rule_set, testing)
+        ]
+        if not rule_sets and held.regime != "neutral":
+            raise UserError(
+                f"The regime '{held.regime}' leaves nothing to {'test' if testing else 'train'} on. "
+                "Change --hold-out, --rule-factors or --rule-counts."
+            )
+        sizes = {factor: len(kept) for factor, kept in values.items()}
+        rule_sets = [rule_set for rule_set in rule_sets if self._is_workable(rule_set, sizes, carried, choices)]
+        if choices == "fair":
+            rule_sets = self._fair(rule_sets, len(carried))
+        if not rule_sets:
+            raise UserError(f"The grid is too small for these puzzles. {self.limits}")
+        return SplitPlan(
+            name,
+            choices,
+            self.spec.choice_count,
+            tuple(self.relations),
+            tuple(direction for direction in DIRECTIONS if direction in self.spec.directions),
+            self.spec.distinct_constants,
+            values,
+            carried,
+            tuple(rule_sets),
+            testing if held.panels else None,
+        )
+
+    def _carried(self, values: dict[str, tuple[int, ...]]) -> Carried:
+        allowed = [factor for name, factor in self.factors.items() if name in (self.spec.rule_factors or self.factors)]
+        carried: Carried = dict.fromkeys((factor.name for factor in allowed), ())
+        for name, relation in self.relations.items():
+            carriers = [factor for factor in allowed if _can_carry(factor, len(values[factor.name]), relation)]
+            if not carriers:
+                order = " and `ordered = true` in the catalog" if relation.needs_order else ""
+                sizes = ", ".join(f"{factor.name} has {len(values[factor.name])}" for factor in allowed)
+                raise UserError(
+                    f"No factor can carry '{name}': it needs {relation.least_values} values in use{order} "
+                    f"({sizes or 'every factor has rule = false'})."
+                )
+            for factor in carriers:
+                carried[factor.name] += (name,)
+                if name not in BUILT_IN:
+                    check_relation(name, relation, len(values[factor.name]))
+        return {factor: relations for factor, relations in carried.items() if relations}
+
+    def _is_workable(self, rule_set: RuleSet, sizes: dict[str, int], carried: Carried, choices: str) -> bool:
+        distractors = [size for factor, size in sizes.items() if factor not in rule_set]
+        # Along columns, only four cells of the top rows are redrawn. Up to half of the draws fit a relation.
+        redrawn = 4 if "columns" in self.spec.directions else 6
+        top_rows = math.prod(size**redrawn // 2 for size in distractors) * math.prod(
+            min(self.relations[relation].variety(sizes[factor]) for relation in carried[factor]) for factor in rule_set
+        )
+        rule_sizes = [sizes[factor] for factor in rule_set]
+        breaks = sum(rule_sizes) - len(rule_sizes) if choices == "hard" else math.prod(rule_sizes) - 1
+        wrong_choices: float = breaks * math.prod(distractors)
+        if self.held_out.panels:
+            # Distractors must have room to steer every panel into the held-out share.
+            wrong_choices *= UNSEEN_SHARE / 2 if math.prod(distractors) * UNSEEN_SHARE >= 2 else 0
+        return top_rows >= LEAST_TOP_ROWS and (choices == "fair" or wrong_choices >= self.spec.choice_count - 1)
+
+    def _fair(self, rule_sets: list[RuleSet], factor_count: int) -> list[RuleSet]:
+        held, needed = self.held_out, self.spec.choice_count
+        if held.factor_sets or held.relations or held.panels:
+            raise UserError(
+                f"Fair choices cannot be had under '{held.regime}': they must be drawn with no regard to the "
+                "answer, and this regime constrains it."
+            )
+        available = Counter(map(len, rule_sets))
+        if all(count < needed for count in available.values()):
+            raise UserError(
+                f"Fair choices need {needed} different rule sets of one size, one for each choice. The "
+                f"{factor_count} factors that can carry a rule give at most {max(available.values(), default=0)}."
+            )
+        return [rule_set for rule_set in rule_sets if available[len(rule_set)] >= needed]
+
+
+def _can_carry(factor: Factor, size: int, relation: Relation) -> bool:
+    return size >= relation.least_values and (factor.ordered or not relation.needs_order)

@@ -1,0 +1,19 @@
+"""A summary of a store, from its manifest alone."""
+
+import os
+from typing import Any
+
+import msgspec
+
+from rpmgen.store.reader import Store, as_store
+
+
+def store_info(store: Store | str | os.PathLike[str]) -> dict[str, Any]:
+    """The root attributes, with each array's shape and type in place of its checksums."""
+    store = as_store(store)
+    info = store.manifest.to_attributes()
+    del info["manifest_checksum"], info["checksums"]
+    info["arrays"] = {name: {"shape": r.shape, "dtype": r.dtype} for name, r in store.manifest.checksums.items()}
+    files = store.path.rglob("*") if store.path.is_dir() else [store.path]
+    info["bytes"] = sum(path.stat().st_size for path in files if path.is_file())
+    return msgspec.to_builtins(info)
