@@ -27,10 +27,8 @@ class Booster:
         # scikit-learn's trees see float32.
         latents = np.concatenate([train, test]).T.astype(np.float32)
         self._train_count = len(train)
-        ascending = np.sort(latents[:, : len(train)], axis=1)
         # Of equally good latents a tree takes the first. Ranking them by content keeps their given order out of it.
-        self._ranking = np.lexsort(ascending.T)
-        self._ascending = np.ascontiguousarray(ascending[self._ranking])
+        self._ranking = np.lexsort(np.sort(latents[:, : len(train)], axis=1).T)
         self._latents = np.ascontiguousarray(latents[self._ranking])
         self._order = np.argsort(self._latents[:, : len(train)], axis=1, kind="stable").astype(np.uint32)
 
@@ -48,7 +46,7 @@ class Booster:
 
         def add_tree(logit: np.ndarray, member: np.ndarray, probability: np.ndarray) -> np.ndarray:
             residual = member - probability
-            leaves, gains = grow_tree(self._latents, self._order, self._ascending, residual)
+            leaves, gains = grow_tree(self._latents, self._order, residual)
             train_leaves = leaves[: self._train_count]
             slope = np.bincount(train_leaves, residual, LEAVES)
             curvature = np.bincount(train_leaves, probability * (1 - probability), LEAVES)

@@ -93,6 +93,11 @@ class Rows:
 
     def split(self) -> tuple[Sample, Sample]:
         cut = 2 * len(self.codes) // 3
+        if cut < 2 * max(self.sizes):
+            raise NotComputable(
+                f"A factor has {max(self.sizes)} values and only {cut} rows train, fewer than two for each. "
+                "Give more rows, or bin a continuous factor."
+            )
         if (self.factors[:cut] == self.factors[0]).all(axis=0).any():
             raise NotComputable(
                 "A factor has one value throughout the first two thirds of the rows, which are the training set. "
