@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -17,12 +18,11 @@ from rpmgen.sources.source import in_pieces
 try:
     from isal import isal_zlib as zlib
 except ImportError:  # ISA-L is several times faster, but exists only for x86-64 and ARM64.
-    import zlib  # type: ignore[no-redef]
-
-__all__ = ["DirectArray", "RowArray", "damaged", "write_scratch", "zlib"]
+    import zlib  # type: ignore[no-redef]  # noqa: F401
 
 # No deflated stream expands by more than this.
 MOST_EXPANSION = 1032
+MOST_SIDE = 2048
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,11 @@ class RowArray(ABC):
     @property
     def row_bytes(self) -> int:
         return math.prod(self.shape[1:]) * self.dtype.itemsize
+
+    @property
+    def held_bytes(self) -> int:
+        """What a read holds in memory besides its pieces."""
+        return 0
 
     @abstractmethod
     def read(self, rows: np.ndarray) -> Iterator[np.ndarray]:
@@ -80,3 +85,14 @@ def write_scratch(path: Path, pieces: Iterable[np.ndarray], count: int) -> Direc
 
 def damaged(path: Path, cause: object) -> UserError:
     return UserError(f"{path} is damaged or cut short: {str(cause).rstrip('.')}. Copy or download it again.")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Blames the file for what its parser raises: each library fails in several ways on bad bytes."""
+    try:
+        yield
+    except (UserError, MemoryError, PermissionError):
+        raise
+    except Exception as error:
+        raise damaged(path, error) from None

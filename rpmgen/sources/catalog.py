@@ -67,6 +67,7 @@ class Entry(Struct, frozen=True):
     images: Text | None = None
     labels: Text | None = None
     pixel_max: Annotated[float, Meta(gt=0, le=2**32)] | None = None
+    transparent_as: Annotated[int, Meta(ge=0, le=255)] | None = None
     description: str = ""
     licence: str = ""
     citation: str = ""

@@ -4,7 +4,6 @@ import math
 import struct
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -14,7 +13,7 @@ from numpy.lib import format as npy
 
 from rpmgen.errors import UserError
 from rpmgen.progress import progress
-from rpmgen.sources.arrays import MOST_EXPANSION, DirectArray, RowArray, damaged, zlib
+from rpmgen.sources.arrays import MOST_EXPANSION, DirectArray, RowArray, damaged, reading, zlib
 from rpmgen.sources.source import in_pieces
 
 BLOCK_BYTES = 2**20
@@ -44,7 +43,7 @@ class Member:
                 if not self.deflated:
                     yield data
                     continue
-                with _reading(self.path):
+                with reading(self.path):
                     while not inflater.eof and (block := inflater.decompress(data, BLOCK_BYTES)):
                         data = inflater.unconsumed_tail
                         yield block
@@ -123,17 +122,17 @@ class FortranArray(RowArray):
 
 def open_npy(path: Path) -> RowArray:
     size = path.stat().st_size
-    with path.open("rb") as file, _reading(path):
+    with path.open("rb") as file, reading(path):
         return _array(file, Member(path, 0, size, size), path.name)
 
 
 def npz_names(path: Path) -> list[str]:
-    with _reading(path), zipfile.ZipFile(path) as archive:
+    with reading(path), zipfile.ZipFile(path) as archive:
         return [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
 
 
 def open_npz(path: Path, name: str) -> RowArray:
-    with path.open("rb") as file, _reading(path), zipfile.ZipFile(file) as archive:
+    with path.open("rb") as file, reading(path), zipfile.ZipFile(file) as archive:
         info = archive.getinfo(f"{name}.npy")
         if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise UserError(f"{path} uses a compression that NumPy never writes. Save it with np.savez_compressed.")
@@ -162,13 +161,3 @@ def _array(stream: IO[bytes], member: Member, name: str) -> RowArray:
     if member.deflated:
         return DeflatedArray(path, shape, dtype, member, header_bytes)
     return StoredArray(path, shape, dtype, member.start + header_bytes, member=member)
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (UserError, MemoryError, PermissionError):
-        raise
-    except Exception as error:  # zipfile, zlib and NumPy's header parser each fail in several ways on bad bytes.
-        raise damaged(path, error) from None

@@ -9,11 +9,10 @@ import numpy as np
 
 from rpmgen.errors import UserError
 from rpmgen.factors import FactorSpace
-from rpmgen.sources.arrays import RowArray, write_scratch
+from rpmgen.sources.arrays import MOST_SIDE, RowArray, write_scratch
 from rpmgen.sources.source import Source, in_pieces
 from rpmgen.store.manifest import Provenance
 
-MOST_SIDE = 2048
 CHANNELS = (1, 3)
 REORDERED_BYTES = 2**27
 
@@ -41,18 +40,17 @@ class Pictures(Source):
         if not 1 <= min(panel[:2]) <= max(panel[:2]) <= MOST_SIDE:
             raise UserError(f"The images in {path} are {panel[1]}x{panel[0]}. Sides must be 1 to {MOST_SIDE} pixels.")
         self.panel_shape = (panel[0], panel[1], panel[2])
-        self.sequential = self.images.sequential
+        self.sequential, self.held_bytes = self.images.sequential, self.images.held_bytes
 
     def prepared(self, scratch: Path) -> Source:
-        scattered = self.rows is not None or self.space.grid != self.space
-        if self.images.any_order or not scattered:
+        if self.images.any_order or self.rows is None:
             return self
         count = self.images.shape[0]
-        pieces = map(self._panels, self.images.read(np.arange(count)))
+        pieces = map(self.panels, self.images.read(np.arange(count)))
         return replace(self, images=write_scratch(scratch / "images.bin", pieces, count), pixel_max=255)
 
     def read(self, cells: np.ndarray) -> Iterator[np.ndarray]:
-        return map(self._panels, self.stored(cells))
+        return map(self.panels, self.stored(cells))
 
     def stored(self, cells: np.ndarray) -> Iterator[np.ndarray]:
         """The images of `cells` as the file has them."""
@@ -65,7 +63,8 @@ class Pictures(Source):
             images = np.concatenate(list(self.images.read(ascending)))
             yield from (images[part] for part in in_pieces(positions, self.images.row_bytes))
 
-    def _panels(self, images: np.ndarray) -> np.ndarray:
+    def panels(self, images: np.ndarray) -> np.ndarray:
+        """Stored images as uint8 (n, H, W, C), with white at 255."""
         if self._channels_first:
             images = np.moveaxis(images, 1, -1)
         return np.ascontiguousarray(self._to_bytes(images)).reshape(-1, *self.panel_shape)

@@ -21,6 +21,10 @@ class Source(ABC):
     provenance: Provenance
     sequential: bool = False
     """True where any read costs a pass from the file's start. A build then makes one call, with ascending cells."""
+    held_bytes: int = 0
+    """What one `read` holds in memory besides its pieces. A build can run fewer at once where this is large."""
+    settings: str = ""
+    """A digest of what decides the panels besides the file's hash, so that a build never resumes across a change."""
 
     @abstractmethod
     def read(self, cells: np.ndarray) -> Iterator[np.ndarray]:

@@ -46,7 +46,7 @@ class Tinted(Source):
     def __post_init__(self) -> None:
         self.space = tinted_space(self.base.space)
         height, width, channels = self.base.panel_shape
-        self.panel_shape = (height, width, 3)
+        self.panel_shape, self.settings = (height, width, 3), self.base.settings
         if channels != 1:
             raise self._not_black_and_white()
 
