@@ -61,7 +61,7 @@ class PgmStyleFamily(Family):
             drawn = render(scenes[positions] * right[positions, None], pixels.shape[1])
             drawn ^= pixels
             right[positions] &= drawn.reshape(len(drawn), -1).max(axis=1) == 0
-        return ~right.reshape(panels.shape).all(axis=1)
+        return np.count_nonzero(~right.reshape(panels.shape), axis=1) > 0
 
     def _breaks_regime(self, split: str, puzzles: Puzzles, sets: np.ndarray) -> np.ndarray:
         """Judged by the manifest's own words, not by the tables that the sampler read."""

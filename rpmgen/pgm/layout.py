@@ -52,18 +52,17 @@ def write_splits(
     dimensions = {**DIMENSIONS, "rules": rule_dimensions}
     fields = np.load(files[0]).dtype
     for split, count in counts.items():
-        shard_rows = min(HASHED_RUN, 2 ** (count - 1).bit_length())
         arrays = {
             name: writer.array(
                 f"splits/{split}/{name}",
                 (count, *fields[name].shape),
                 fields[name].base,
                 ("puzzle", *dimensions.get(name, ())),
-                shard_rows,
+                HASHED_RUN,
             )
             for name in fields.names[1:]
         }
-        for shard, records in enumerate(_runs_of(split, files, shard_rows)):
+        for shard, records in enumerate(_runs_of(split, files, HASHED_RUN)):
             for name, array in arrays.items():
                 array.write(shard, records[name])
 

@@ -1,11 +1,11 @@
 """Scenes to pixels. Lengths are in pixels of a 160x160 panel."""
 
 import math
-from functools import cache
+from functools import cache, reduce
 
 import numpy as np
 
-from rpmgen.pgm.scenes import FIELDS, LINES, SLOTS, VALUES
+from rpmgen.pgm.scenes import FIELDS, LINES, VALUES
 from rpmgen.pgm.triples import COLOUR, LINE_COLOUR, SIZE, TYPE
 
 PANEL = 160
@@ -57,7 +57,7 @@ def _draw_shapes(panels: np.ndarray, scenes: np.ndarray) -> None:
     grid = panels[:, cell // 2 : -cell // 2, cell // 2 : -cell // 2].reshape(-1, 3, cell, 3, cell)
     # One item for each row of a cell lets NumPy move the row whole.
     strips = grid.view(f"V{cell}")[..., 0]
-    cells = (rows, slots // math.isqrt(SLOTS), slice(None), slots % math.isqrt(SLOTS))
+    cells = (rows, slots // 3, slice(None), slots % 3)
     blend = clear[kind, size]
     blend *= np.ascontiguousarray(strips[cells]).view(np.uint8).reshape(blend.shape)
     blend += ink[kind, size, colour]
@@ -102,13 +102,12 @@ def _depths(corners: int, turn: float, radius: float, offset: float, pinch: floa
     sine, minus_cosine = _direction(180 / corners)
     dip_along, dip_across = pinch * minus_cosine * minus_cosine, -pinch * minus_cosine * sine
     length = math.sqrt(dip_across * dip_across + (1 - dip_along) * (1 - dip_along))
-    depths, along, across = [], None, None
+    depths = []
     for side in SIDES:
-        if along is None or offset:
-            u, v = x + offset * side * tips[0, 0], y + offset * side * tips[0, 1]
-            # Folds the plane onto the half edge beside the nearest corner.
-            along = np.max([u * tip_x + v * tip_y for tip_x, tip_y in tips], axis=0)
-            across = np.sqrt(np.maximum(u * u + v * v - along * along, 0))
+        u, v = x + offset * side * tips[0, 0], y + offset * side * tips[0, 1]
+        # Folds the plane onto the half edge beside the nearest corner.
+        along = reduce(np.maximum, (u * tip_x + v * tip_y for tip_x, tip_y in tips))
+        across = np.sqrt(np.maximum(u * u + v * v - along * along, 0))
         depths.append(((radius * side - along) * dip_across - across * (1 - dip_along)) / length)
     return depths
 

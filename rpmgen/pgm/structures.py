@@ -35,8 +35,8 @@ class Structures:
 
 @cache
 def structures(regime: str, split: str, relations: tuple[str, ...], rule_counts: tuple[int, ...]) -> Structures:
-    options = [[NONE, *(code for code in codes if RELATIONS[code] in relations)] for codes in CARRIES]
-    rules = np.stack(np.meshgrid(*map(np.uint8, options), indexing="ij"), axis=-1).reshape(-1, len(ATTRIBUTES))
+    options = [np.array([NONE, *(c for c in codes if RELATIONS[c] in relations)], np.uint8) for codes in CARRIES]
+    rules = np.stack(np.meshgrid(*options, indexing="ij"), axis=-1).reshape(-1, len(ATTRIBUTES))
     rules = rules[np.isin(np.count_nonzero(rules, axis=1), rule_counts)]
     rules = rules[~has_any(rules, CLASHES) & REGIMES[regime].admits(split, rules)]
     rules = rules[np.argsort(np.count_nonzero(rules, axis=1), kind="stable")]
