@@ -14,7 +14,7 @@ import click
 from rpmgen.errors import UserError
 
 PATH = click.Path(path_type=Path)
-TRAINING_PACKAGES = {"torch", "safetensors", "matplotlib", "tensorboard"}
+TRAINING_PACKAGES = {"numba", "torch", "safetensors", "matplotlib", "tensorboard"}
 
 store_argument = click.argument("store", type=PATH)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

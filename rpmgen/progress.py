@@ -9,12 +9,17 @@ from tqdm import tqdm
 Item = TypeVar("Item")
 
 
-def progress(description: str, total: int | None, unit: str, initial: int = 0) -> "tqdm[Any]":
-    """A bar that redraws rarely when stderr is a log file."""
-    interval = 0.1 if sys.stderr.isatty() else 10
-    scaled = total is None or total >= 10_000
+def progress(description: str | None, total: int | None, unit: str, initial: int = 0) -> "tqdm[Any]":
+    """A bar that redraws rarely when stderr is a log file. With no description it stays hidden."""
     return tqdm(
-        desc=description, total=total, unit=unit, initial=initial, unit_scale=scaled, mininterval=interval, miniters=0
+        desc=description,
+        total=total,
+        unit=unit,
+        initial=initial,
+        unit_scale=total is None or total >= 10_000,
+        mininterval=0.1 if sys.stderr.isatty() else 10,
+        miniters=0,
+        disable=description is None,
     )
 
 

@@ -1,11 +1,16 @@
 """The `daren` command."""
 
-import click
+from ..common import command_group
+from .score import score
+from .train import evaluate, train
 
-from ..common import Commands
+main = command_group(
+    """Train and measure models that solve Raven-style puzzles.
 
-
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
-@click.version_option(package_name="rpmgen")
-def main() -> None:
-    """TODO"""
+    \b
+    Example:
+      daren train sprites.zarr --out run --recipe evidence
+      daren eval run
+    """,
+    [train, evaluate, score],
+)

@@ -3,6 +3,7 @@
 import os
 import zipfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from rpmgen.errors import UserError
 from rpmgen.puzzles import Puzzles
 from rpmgen.store.hashes import checksum
 from rpmgen.store.manifest import ArrayRecord, Manifest
+from rpmgen.workers import Workers
 
 
 class Store:
@@ -99,13 +101,19 @@ class Store:
             values[max(first - start, 0) :][: len(part)] = part
         return values
 
-    def pieces(self, array: str, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """For each shard that the flat `rows` touch: their positions in `rows`, and their values."""
-        record = self.record(array)
-        shards = rows // record.shard_rows
+    def pieces(self, array: str, rows: np.ndarray, threads: int = 1) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each shard that the flat `rows` touch, in order: their positions in `rows`, and their values."""
+        size = self.record(array).shard_rows
+        shards = rows // size
         order = np.argsort(shards, kind="stable")
-        for positions in np.split(order, np.flatnonzero(np.diff(shards[order])) + 1) if len(rows) else ():
-            yield positions, self.shard(array, int(shards[positions[0]]))[rows[positions] % record.shard_rows]
+
+        def piece(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            shard, wanted = self.shard(array, int(shards[positions[0]])), rows[positions] % size
+            return positions, shard if np.array_equal(wanted, np.arange(len(shard))) else shard.take(wanted, axis=0)
+
+        groups = np.split(order, np.flatnonzero(np.diff(shards[order])) + 1) if len(rows) else []
+        with ThreadPoolExecutor(threads) as executor:
+            yield from Workers(threads, executor if threads > 1 else None).map(piece, groups)
 
     def take(self, array: str, rows: np.ndarray) -> np.ndarray:
         """Rows in any order and shape. Each shard that they touch is read once."""

@@ -1,0 +1,1 @@
+"""Accuracy and disentanglement of a trained model."""

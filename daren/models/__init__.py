@@ -1,0 +1,1 @@
+"""Networks, and the models that join them into something that a recipe can train."""

@@ -1,0 +1,1 @@
+"""Loss terms. Each is a mean over the batch, in float32."""
