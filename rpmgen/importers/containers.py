@@ -49,6 +49,7 @@ class Container:
         place = "in its index"
         try:
             with zipfile.ZipFile(self.path) as archive:
+                _check_index(archive)
                 for name in _in_number_order(archive.namelist()):
                     place = f"at {name}"
                     with archive.open(name) as file:
@@ -112,6 +113,15 @@ class _BoundedHeader(tarfile.TarInfo):
         if self.size < 0 or (self.size > READ_BYTES and not self.isfile()):
             raise tarfile.ReadError(f"a header declares {self.size:,} bytes")
         return super()._proc_member(archive)  # type: ignore[misc]
+
+
+def _check_index(archive: zipfile.ZipFile) -> None:
+    """A zip's index has no checksum, and damage to it can hide a file behind another name or inside another entry."""
+    for entry in archive.infolist():
+        if b"PK\1\2" in entry.extra + entry.comment:
+            raise zipfile.BadZipFile(f"the entry of {entry.filename} runs into the next")
+        if not _is_npz(entry.filename):
+            archive.open(entry).close()  # Compares the name with the copy beside the data.
 
 
 def _check_ending(rest: IO[bytes]) -> None:

@@ -28,4 +28,5 @@ def _rows_with(puzzles: Puzzles, columns: dict[tuple[str, str], list[int]]) -> d
     """For each rule, the puzzles with a row of `rules` that sets all its columns. Some files come without rules."""
     if "rules" not in puzzles.labels:
         return {}
-    return {rule: puzzles.labels["rules"][:, :, wanted].all(axis=2).any(axis=1) for rule, wanted in columns.items()}
+    rows = puzzles.labels["rules"]
+    return {rule: (rows[:, :, wanted].sum(axis=2) == len(wanted)).any(axis=1) for rule, wanted in columns.items()}

@@ -39,7 +39,7 @@ class Decoder:
 
     def refusal(self, name: str, reason: object) -> UserError:
         return UserError(
-            f"Cannot import {name} from {self.origin}: {reason}. Replace or remove that file, then run the same command."
+            f"Cannot import {name} from {self.origin}: {reason}. Replace or remove it, then run the same command."
         )
 
     def decode(self, member: Member) -> dict[str, np.ndarray]:
