@@ -92,7 +92,8 @@ def write_shapes3d(path: Path, sizes: Sizes) -> None:
                 tiles = planes.reshape(3, len(piece), SIDE // 4, 4, SIDE // 4)
                 words[:, :, :, first : first + len(piece)] = tiles.transpose(0, 2, 4, 1, 3)
             for channel, y, x in np.ndindex(words.shape[:3]):
-                images.id.write_direct_chunk((start, 4 * y, 4 * x, channel), zlib.compress(words[channel, y, x], 4))
+                chunk = zlib.compress(words[channel, y, x].data, 4)
+                images.id.write_direct_chunk((start, 4 * y, 4 * x, channel), chunk)
 
 
 def write_mpi3d(path: Path, sizes: Sizes, deflated: bool) -> None:

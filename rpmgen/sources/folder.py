@@ -14,7 +14,6 @@ from rpmgen.errors import UserError
 from rpmgen.progress import progress
 from rpmgen.sources.arrays import MOST_SIDE, RowArray, reading
 from rpmgen.sources.source import in_pieces
-from rpmgen.sources.table import Table
 
 # Pillow reads some other formats by running outside programs.
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
@@ -43,15 +42,15 @@ class FolderArray(RowArray):
         return np.broadcast_to(pixels, self.shape[1:])
 
 
-def open_folder(folder: Path, table: Table, column: str, transparent_as: int | None) -> tuple[FolderArray, list[bytes]]:
-    """The images in the table's order, and a hash of each file. They are RGB if any one has colour."""
-    names, digests, colour, deep = [], [], False, False
-    with progress("Checking images", len(table.lines), " images") as bar:
-        for text, line in zip(table.columns[column], table.lines, strict=True):
+def open_folder(folder: Path, files: np.ndarray, lines: np.ndarray, transparent_as: int | None) -> tuple[RowArray, str]:
+    """The images that these lines of a table name, and one hash of them in order. They are RGB if any has colour."""
+    names, state, colour, deep = [], hashlib.sha256(), False, False
+    with progress("Checking images", len(files), " images") as bar:
+        for text, line in zip(files, lines, strict=True):
             names.append(_locate(folder, text, line))
             path = folder / names[-1]
             content = path.read_bytes()
-            digests.append(hashlib.sha256(content).digest())
+            state.update(hashlib.sha256(content).digest())
             image = _open(path, content)
             deep |= _is_deep(image)
             if not colour and Image.getmodebase(image.mode) != "L":
@@ -60,7 +59,7 @@ def open_folder(folder: Path, table: Table, column: str, transparent_as: int | N
     first = folder / names[0]
     height, width, _ = _decode(first, first.read_bytes(), transparent_as).shape
     shape, dtype = (len(names), height, width, 3 if colour else 1), np.dtype(np.uint16 if deep else np.uint8)
-    return FolderArray(folder, shape, dtype, tuple(names), transparent_as), digests
+    return FolderArray(folder, shape, dtype, tuple(names), transparent_as), state.hexdigest()
 
 
 def _locate(folder: Path, text: str, line: int) -> str:

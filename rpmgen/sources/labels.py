@@ -1,6 +1,7 @@
 """From each image's labels to each cell's image. Labels are indices, real values or names, in any row order."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -99,7 +100,7 @@ def _factor_values(labels: Labels, factor: Factor) -> tuple[np.ndarray, Sequence
     if column.dtype.kind not in "biufSUTO" or (column.dtype.kind == "O" and not isinstance(column[0], bytes)):
         raise UserError(f"{where} has the type {column.dtype}. Save labels as numbers or text.")
     distinct, codes = np.unique(column, return_inverse=True)
-    texts = [(v.decode(errors="replace") if isinstance(v, bytes) else str(v)).strip() for v in distinct]
+    texts, names = list(map(_text, distinct)), list(map(_text, factor.value_names))
 
     def refuse(text: str, reason: str) -> UserError:
         row = int(np.argmax(codes == texts.index(text)))
@@ -107,8 +108,8 @@ def _factor_values(labels: Labels, factor: Factor) -> tuple[np.ndarray, Sequence
 
     keys: Sequence[float | str]
     numeric = [text for text in texts if NUMBER.fullmatch(_with_point(text))]
-    if set(texts) <= set(factor.value_names):
-        keys = [factor.value_names.index(text) for text in texts]
+    if set(texts) <= set(names):
+        keys = [names.index(text) for text in texts]
     elif len(numeric) == len(texts):
         keys = [float(_with_point(text)) for text in texts]
         grouped = [text for text in texts if GROUPED.fullmatch(text)]
@@ -118,12 +119,12 @@ def _factor_values(labels: Labels, factor: Factor) -> tuple[np.ndarray, Sequence
             raise refuse(grouped[0], "which may be a decimal or thousands. Write it with a point or with no comma")
     elif absent := [text for text in texts if text.casefold() in NOT_A_VALUE]:
         raise refuse(absent[0], "which stands for no value. Fill it in, or list it under the factor's `names`")
-    elif factor.value_names:
-        stranger = next(text for text in texts if text not in factor.value_names)
-        raise refuse(stranger, f"which is not one of its `names` in the catalog: {', '.join(factor.value_names)}")
+    elif names:
+        stranger = next(text for text in texts if text not in names)
+        raise refuse(stranger, f"which is not one of its `names` in the catalog: {', '.join(names)}")
     elif factor.ordered or len(factor.keep) < factor.size:
         word = next(text for text in texts if text not in numeric)
-        raise refuse(word, "which is not a number. List the values in order under the factor's `names` in the catalog")
+        raise refuse(word, "not a plain number. Correct it, or list the values in order under the factor's `names`")
     else:
         keys = texts
 
@@ -135,6 +136,12 @@ def _factor_values(labels: Labels, factor: Factor) -> tuple[np.ndarray, Sequence
             f"catalog says size = {factor.size}. Correct the labels, the size or the order of the factors."
         )
     return ranks[codes], spelled, replace(factor, value_names=tuple(spelled)) if keys is texts else factor
+
+
+def _text(value: object) -> str:
+    return unicodedata.normalize(
+        "NFC", value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    ).strip()
 
 
 def _with_point(text: str) -> str:

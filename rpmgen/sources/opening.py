@@ -1,11 +1,10 @@
 """Opens a dataset's file or folder, and checks it against its catalog entry."""
 
-import hashlib
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 from rpmgen.errors import UserError
-from rpmgen.sources.arrays import RowArray
 from rpmgen.sources.cache import digest, remembered
 from rpmgen.sources.catalog import Entry
 from rpmgen.sources.fetching import checked_sha256
@@ -21,16 +20,28 @@ log = logging.getLogger(__name__)
 
 
 def open_pictures(name: str, entry: Entry, path: Path, data_folder: Path) -> Pictures:
-    if path.is_dir():
-        images, labels, sha256 = _open_folder(name, entry, path)
-    elif path.is_file():
-        images, labels, sha256 = _open_file(entry, path, data_folder)
-    else:
+    if not path.exists():
         raise UserError(f"There is no file or folder at {path}. A catalog's `file` is relative to the catalog.")
+    source = _open_folder(name, entry, path) if path.is_dir() else _open_file(name, entry, path, data_folder)
+    order = None if source.rows is None else checksum(source.rows)
+    source.settings = digest(entry.images, source.pixel_max, entry.transparent_as, order)
+
+    def inspect() -> str:
+        if source.provenance.status != "verified":
+            source.images.check()
+        return probe(source)
+
+    if warning := remembered(data_folder, digest(source.provenance.sha256, source.space, source.settings), inspect):
+        log.warning(warning)
+    return source
+
+
+def _open_file(name: str, entry: Entry, path: Path, data_folder: Path) -> Pictures:
+    # A known hash explains a wrong file best. With none, the quick checks go before the slow hash.
+    sha256 = checked_sha256(entry, path, data_folder) if entry.sha256 or entry.bytes else None
+    images, labels = open_array(path, entry.images, "images"), _read_labels(entry, path)
     space, rows = index_grid(labels, entry.space) if labels else (entry.space, None)
-    status = "verified" if sha256 in (entry.sha256, *entry.other_sha256) else "unverified"
-    pixel_max = entry.pixel_max or (65535 if path.is_dir() and images.dtype.itemsize == 2 else None)
-    source = Pictures(space, Provenance(name, status, sha256, entry.licence, entry.citation), images, pixel_max, rows)
+    source = Pictures(space, _provenance(name, entry, sha256), images, entry.pixel_max, rows)
     count = images.shape[0]
     if labels and labels.count != count:
         raise UserError(f"{path} has {count:,} images, but {labels.origin} has {labels.count:,} rows of labels.")
@@ -40,23 +51,31 @@ def open_pictures(name: str, entry: Entry, path: Path, data_folder: Path) -> Pic
             f"{path} has {count:,} images, but the factors of '{name}' ({sizes}) make {space.cell_count:,}. "
             "Check that it is the right file, or describe its own factors in a --catalog."
         )
-    source.settings = digest(entry.images, pixel_max, entry.transparent_as, rows is None or checksum(rows))
-
-    def inspect() -> str:
-        if status != "verified":
-            images.check()
-        return probe(source)
-
-    if warning := remembered(data_folder, digest(sha256, space, source.settings), inspect):
-        log.warning(warning)
-    return source
+    return replace(source, provenance=_provenance(name, entry, sha256 or checked_sha256(entry, path, data_folder)))
 
 
-def _open_file(entry: Entry, path: Path, data_folder: Path) -> tuple[RowArray, Labels | None, str]:
-    # A known hash explains a wrong file best. With none, the quick checks go before the slow hash.
-    sha256 = checked_sha256(entry, path, data_folder) if entry.sha256 or entry.bytes else None
-    images = open_array(path, entry.images, "images")
-    return images, _read_labels(entry, path), sha256 or checked_sha256(entry, path, data_folder)
+def _open_folder(name: str, entry: Entry, folder: Path) -> Pictures:
+    from rpmgen.sources.folder import open_folder
+
+    if not (entry.labels_in_own_file and entry.images):
+        raise UserError(
+            f"{folder} is a folder. To read images from it, set `labels` of [{name}] to a CSV of their factors and "
+            "`images` to that CSV's column of file names. Otherwise name the file itself."
+        )
+    path = _labels_file(entry, folder)
+    table = read_table(path, [entry.images, *labelled(entry.space)])
+    space, rows = index_grid(table_labels(table, str(path)), entry.space)
+    order = slice(None) if rows is None else rows
+    images, sha256 = open_folder(folder, table.columns[entry.images][order], table.lines[order], entry.transparent_as)
+    if entry.sha256 not in (None, sha256):
+        raise UserError(f"The images in {folder} have the sha256 {sha256}, not the catalog's {entry.sha256}.")
+    pixel_max = entry.pixel_max or (65535 if images.dtype.itemsize == 2 else None)
+    return Pictures(space, _provenance(name, entry, sha256), images, pixel_max)
+
+
+def _provenance(name: str, entry: Entry, sha256: str | None) -> Provenance:
+    verified = sha256 and sha256 in (entry.sha256, *entry.other_sha256)
+    return Provenance(name, "verified" if verified else "unverified", sha256, entry.licence, entry.citation)
 
 
 def _read_labels(entry: Entry, path: Path) -> Labels | None:
@@ -72,23 +91,6 @@ def _read_labels(entry: Entry, path: Path) -> Labels | None:
         return table_labels(read_table(own, labelled(entry.space)), str(own))
     array.check()
     return array_labels(array, entry.space, origin)
-
-
-def _open_folder(name: str, entry: Entry, folder: Path) -> tuple[RowArray, Labels | None, str]:
-    from rpmgen.sources.folder import open_folder
-
-    if not (entry.labels_in_own_file and entry.images):
-        raise UserError(
-            f"{folder} is a folder. To read images from it, set `labels` of [{name}] to a CSV of their factors and "
-            "`images` to that CSV's column of file names. Otherwise name the file itself."
-        )
-    path = _labels_file(entry, folder)
-    table = read_table(path, [entry.images, *labelled(entry.space)])
-    images, digests = open_folder(folder, table, entry.images, entry.transparent_as)
-    sha256 = hashlib.sha256(b"".join(sorted(digests))).hexdigest()
-    if entry.sha256 not in (None, sha256):
-        raise UserError(f"The images in {folder} have the sha256 {sha256}, not the catalog's {entry.sha256}.")
-    return images, table_labels(table, str(path)), sha256
 
 
 def _labels_file(entry: Entry, images: Path) -> Path:

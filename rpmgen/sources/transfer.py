@@ -92,6 +92,7 @@ def _attempt(url: str, partial: Partial, size: int | None, hash_known: bool) -> 
         with partial.path.open("ab") as file, progress(f"Downloading {partial.path.stem}", total, "B", start) as bar:
             while block:
                 file.write(block)
+                file.flush()
                 bar.update(len(block))
                 if total and file.tell() > total:
                     raise MirrorFailed(f"it sent more than {total:,} bytes")
