@@ -79,3 +79,8 @@ def print_table(rows: list[list[str]]) -> None:
 
 def comma_list(_context: click.Context, _option: click.Parameter, text: str | None) -> tuple[str, ...] | None:
     return None if text is None else tuple(part.strip() for part in text.split(",") if part.strip())
+
+
+def number_list(context: click.Context, option: click.Parameter, text: str | None) -> tuple[int, ...] | None:
+    words = comma_list(context, option, text)
+    return None if words is None else tuple(click.INT.convert(word, option, context) for word in words)

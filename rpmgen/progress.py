@@ -23,7 +23,7 @@ def progress(description: str | None, total: int | None, unit: str, initial: int
     )
 
 
-def tracked(items: Iterable[Item], description: str, total: int, unit: str) -> Iterator[Item]:
+def tracked(items: Iterable[Item], description: str, total: int | None, unit: str) -> Iterator[Item]:
     with progress(description, total, unit) as bar:
         for item in items:
             yield item

@@ -16,7 +16,7 @@ from rpmgen.store.reader import Store, as_store
 from rpmgen.workers import start_workers
 
 # Below this many decoded bytes, starting processes takes longer than it saves.
-LEAST_BYTES_FOR_WORKERS = 100 * 2**20
+LEAST_BYTES_FOR_WORKERS = 200 * 2**20
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,10 @@ def verify_store(store: Store | str | os.PathLike[str], *, workers: int | None =
     runs = hashes.hashed_runs(manifest)
     total = sum(split.count for split in manifest.splits.values())
     small = sum(record.nbytes for record in manifest.checksums.values()) < LEAST_BYTES_FOR_WORKERS
-    with tempfile.TemporaryDirectory() as scratch, start_workers(1 if small and workers is None else workers) as pool:
-        digests = Path(scratch) / "digests.npy"
+    with tempfile.TemporaryDirectory() as scratch, start_workers(workers or (1 if small else None)) as pool:
+        digests = Path(scratch) / "digests"
         checked = tracked(pool.map(partial(_check_shard, store), shards), "Checking panels", len(shards), " shards")
-        np.save(digests, np.concatenate(list(checked)))
+        hashes.save_digests(digests, checked)
         solved = tracked(pool.map(partial(_check_run, store, digests), runs), "Solving", len(runs), " shards")
         run_hashes = list(solved)
     found = hashes.split_hashes(runs, run_hashes)
@@ -60,11 +60,10 @@ def _check_shard(store: Store, shard: tuple[str, int]) -> np.ndarray:
     return hashes.panel_digests(values) if shard[0] == "panels" else np.empty(0, np.uint64)
 
 
-def _check_run(store: Store, digests_file: Path, run: tuple[str, int]) -> str:
+def _check_run(store: Store, digests: Path, run: tuple[str, int]) -> str:
     split, start = run
     puzzles, family = store.puzzles(split, start, start + hashes.HASHED_RUN), family_of(store)
-    digests = np.load(digests_file, mmap_mode="r")
-    faults = {"it names a panel that the store lacks": (puzzles.panels >= len(digests)).any(axis=1)}
+    faults = {"it names a panel that the store lacks": (puzzles.panels >= store.record("panels").shape[0]).any(axis=1)}
     if family.symbolic and not any(mask.any() for mask in faults.values()):
         faults = family.faults(split, puzzles)
     if at_fault := [int(mask.argmax()) for mask in faults.values() if mask.any()]:

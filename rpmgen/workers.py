@@ -21,6 +21,7 @@ Result = TypeVar("Result")
 # More local workers than this mostly wait for the disk, and each holds shards in memory.
 DEFAULT_MOST_WORKERS = 8
 MOST_WORKERS = 1024
+CLUSTER_BACKLOG = 256
 CONNECT_SECONDS = 10
 FIRST_WORKER_SECONDS = 3600
 
@@ -31,6 +32,8 @@ class Workers:
 
     count: int = 1
     executor: Executor | None = None
+    backlog: int = 0
+    """How many more tasks to hand out ahead, where results are small and workers may join or lag."""
 
     def map(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
         """Results in the order of `tasks`. Only a few are ever in flight, so memory does not grow with the job."""
@@ -40,17 +43,19 @@ class Workers:
         running: deque[Future[Result]] = deque()
         for task in tasks:
             running.append(self.executor.submit(function, task))
-            if len(running) > 2 * self.count:
+            if len(running) > 2 * self.count + self.backlog:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
 
 
 @contextmanager
-def start_workers(count: int | None = None, scheduler: str | None = None) -> Iterator[Workers]:
-    """`count` local processes (by default one per core), or the workers of the Dask scheduler at an address."""
+def start_workers(
+    count: int | None = None, scheduler: str | None = None, *, most: int = DEFAULT_MOST_WORKERS
+) -> Iterator[Workers]:
+    """`count` local processes (by default one per core, up to `most`), or the workers of a Dask scheduler."""
     if count is None:
-        count = min(loky.cpu_count(), DEFAULT_MOST_WORKERS)
+        count = max(1, min(loky.cpu_count(), most, DEFAULT_MOST_WORKERS))
     if not 1 <= count <= MOST_WORKERS:
         raise UserError(f"The number of workers must be between 1 and {MOST_WORKERS}, not {count}.")
     if scheduler:
@@ -83,16 +88,20 @@ def _cluster(address: str) -> Iterator[Workers]:
         raise UserError(f"No Dask scheduler answers at {address}: {error}") from None
     with client:
         client.wait_for_workers(1, timeout=FIRST_WORKER_SECONDS)
-        yield Workers(sum(client.nthreads().values()), client.get_executor(pure=False))
+        yield Workers(sum(client.nthreads().values()), client.get_executor(pure=False), CLUSTER_BACKLOG)
 
 
-def _follow_parent(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and stop writing as soon as the parent is killed."""
+def exit_with_parent(parent: int) -> None:
+    """Stop writing as soon as the process that started this one is killed."""
 
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.05)
         os._exit(1)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
+
+
+def _follow_parent(parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    exit_with_parent(parent)

@@ -1,8 +1,19 @@
+import os
+import shutil
 from importlib.metadata import entry_points
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
+
+from rpmgen.build import build_store
+from rpmgen.grid.spec import GridSpec
+from rpmgen.pgm.spec import PgmSpec
+from tests.toy import write_toy
+
+# Tests run side by side, and their tensors are tiny.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -41,3 +52,33 @@ def rpmgen():
 @pytest.fixture(scope="session")
 def daren():
     return Command("daren")
+
+
+@pytest.fixture(scope="session")
+def catalog(tmp_path_factory):
+    return write_toy(tmp_path_factory.mktemp("toy"))
+
+
+@pytest.fixture(scope="session")
+def build_toy(catalog, tmp_path_factory):
+    def build(out=None, workers=1, **options):
+        spec = GridSpec("toy", **({"train": 2000, "val": 200, "test": 300} | options))
+        return build_store(spec, out or tmp_path_factory.mktemp("store") / "toy.zarr", catalog=catalog, workers=workers)
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def store(build_toy):
+    """Shared: do not change it."""
+    return build_toy()
+
+
+@pytest.fixture
+def store_copy(store, tmp_path):
+    return Path(shutil.copytree(store.path, tmp_path / "copy.zarr"))
+
+
+@pytest.fixture(scope="session")
+def pgm_store(tmp_path_factory):
+    return build_store(PgmSpec(train=600, val=20, test=40), tmp_path_factory.mktemp("pgm") / "pgm.zarr", workers=1)

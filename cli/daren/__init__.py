@@ -1,6 +1,7 @@
 """The `daren` command."""
 
 from ..common import command_group
+from .report import plot, sweep, table
 from .score import score
 from .train import evaluate, train
 
@@ -12,5 +13,5 @@ main = command_group(
       daren train sprites.zarr --out run --recipe evidence
       daren eval run
     """,
-    [train, evaluate, score],
+    [train, evaluate, score, plot, sweep, table],
 )

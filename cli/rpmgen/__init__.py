@@ -2,6 +2,8 @@
 
 from ..common import command_group
 from .build import build, rebuild
+from .datasets import download, list_datasets
+from .importing import import_puzzles
 from .inspect import audit, info, show, verify
 from .share import export, pack
 
@@ -13,5 +15,5 @@ main = command_group(
       rpmgen build sprites --out sprites.zarr
       rpmgen show sprites.zarr --out sheet.png
     """,
-    [build, info, show, verify, audit, pack, rebuild, export],
+    [list_datasets, download, build, import_puzzles, info, show, verify, audit, pack, rebuild, export],
 )

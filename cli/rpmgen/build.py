@@ -8,7 +8,7 @@ import click
 
 from rpmgen.errors import UserError
 
-from ..common import PATH, comma_list, overwrite_option, scheduler_option, stacked, workers_option
+from ..common import PATH, comma_list, number_list, overwrite_option, scheduler_option, stacked, workers_option
 
 if TYPE_CHECKING:
     from rpmgen.store.reader import Store
@@ -26,11 +26,6 @@ BUILDING = ("file", "catalog", "data_dir", "workers", "scheduler", "overwrite")
 FLAGS = {"grid": "--no-grid", "distractors": "--no-distractors"}
 
 
-def _counts(context: click.Context, option: click.Parameter, text: str | None) -> tuple[int, ...] | None:
-    words = comma_list(context, option, text)
-    return None if words is None else tuple(click.INT.convert(word, option, context) for word in words)
-
-
 @click.command()
 @click.argument("name")
 @click.option("--train", type=int, help="Training puzzles.  [default: 1000000; a tenth for pgm-style]")
@@ -46,7 +41,7 @@ def _counts(context: click.Context, option: click.Parameter, text: str | None) -
     help="Of constant, progression, arithmetic, distribute-three, distribute-two, or MODULE:CLASS.  [default: constant]",
 )
 @click.option("--directions", callback=comma_list, metavar="LIST", help="rows, columns or both.  [default: rows]")
-@click.option("--rule-counts", callback=_counts, metavar="LIST", help="Rules in a puzzle.  [default: 1,2,3]")
+@click.option("--rule-counts", callback=number_list, metavar="LIST", help="Rules in a puzzle.  [default: 1,2,3]")
 @click.option("--rule-factors", callback=comma_list, metavar="LIST", help="Only these factors carry rules.")
 @click.option("--distinct-constants", is_flag=True, default=None, help="Give each row its own constant.")
 @click.option(

@@ -14,9 +14,9 @@ from daren.hardware import in_float32, in_slices
 from daren.models import gm_rpm
 from daren.models.decoders import DECODERS
 from daren.models.encoders import ENCODERS, TrueFactors, as_pixels
-from daren.models.model import Model, own_seed
+from daren.models.model import Explanation, Model, own_seed
 from daren.models.reasoner import Reasoner
-from daren.models.row_variance import RowVariance
+from daren.models.row_variance import RowVariance, spread
 from daren.models.wren import WReN
 from daren.objectives.elbo import reconstruction_loss, sample
 from daren.objectives.regularizers import OBJECTIVES, Objective
@@ -88,10 +88,18 @@ class GaussianModel(Model):
         means = self.represent(codes)
         return self.reasoner(means[:, :CONTEXT_PANELS], means[:, CONTEXT_PANELS:])
 
-    def rule_latents(self, matrix: Tensor) -> Tensor | None:
-        if not self.objective:
+    def explain(self, codes: Tensor) -> Explanation | None:
+        """GM-RPM on the matrix that the model itself completes, and each choice's spread in the latents it picks."""
+        if not any(stage.autoencode == "matrix" for stage in self.recipe.stages):
             return None
-        return gm_rpm.rule_latents(*matrix.unflatten(1, (3, 3)).chunk(2, dim=3), active=self.active.mask)
+        picked = CONTEXT_PANELS + int(self.score(codes[None]).argmax())
+        mean, log_variance = codes[[*range(CONTEXT_PANELS), picked]].view(1, 3, 3, -1).chunk(2, dim=3)
+        latents = gm_rpm.rule_latents(mean, log_variance, self.active.mask)[0].nonzero()[:, 0]
+        if not len(latents):
+            return None
+        means = self.represent(codes)[:, latents]
+        caption = "The last row's spread in each latent that GM-RPM takes for the rule"
+        return Explanation(caption, [f"z{latent}" for latent in latents], spread(means[6], means[7], means[8:]).T)
 
     def losses(self, given: StepInput, stage: Stage) -> dict[str, Tensor]:
         losses, batch = {}, given.puzzles

@@ -6,6 +6,7 @@ Shapes: B puzzles, A choices, E numbers that the encoder gives a panel, D number
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any
 
@@ -19,6 +20,15 @@ from rpmgen.plugins import look_up
 MODELS = {"gaussian": "daren.models.gaussian:GaussianModel", "evidence": "daren.evidence.model:EvidenceModel"}
 # Entries of `losses` that are logged but not minimized.
 READINGS = ("accuracy",)
+
+
+@dataclass(frozen=True)
+class Explanation:
+    caption: str
+    rows: list[str]
+    values: Tensor
+    """(rows, A)"""
+    style: str = ".2f"
 
 
 class Model(nn.Module):
@@ -51,8 +61,8 @@ class Model(nn.Module):
         """Weighted scalars. The step minimizes their sum, so each must reach only the weights that it should move."""
         raise NotImplementedError
 
-    def rule_latents(self, matrix: Tensor) -> Tensor | None:
-        """For completed matrices' codes (B, 9, E), which latents the model takes for the rule: bool (B, D)."""
+    def explain(self, codes: Tensor) -> Explanation | None:
+        """For one puzzle's codes (8 + A, E), what the model takes for the rule and how each choice fares."""
         return None
 
     def parameter_groups(self) -> list[dict[str, Any]]:

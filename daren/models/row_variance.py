@@ -20,13 +20,13 @@ class RowVariance(Reasoner):
         self.score = nn.Linear(512, 1)
 
     def forward(self, context: Tensor, choices: Tensor) -> Tensor:
-        top = _spread(context[:, 0:6:3], context[:, 1:6:3], context[:, 2:6:3]).flatten(1)
-        last = _spread(context[:, 6:7], context[:, 7:8], choices)
+        top = spread(context[:, 0:6:3], context[:, 1:6:3], context[:, 2:6:3]).flatten(1)
+        last = spread(context[:, 6:7], context[:, 7:8], choices)
         hidden = self.hidden(torch.cat([top[:, None].expand(-1, last.shape[1], -1), last], dim=2))
         with in_float32(hidden):
             return self.score(self.dropout(hidden.float()))[..., 0]
 
 
-def _spread(first: Tensor, second: Tensor, third: Tensor) -> Tensor:
+def spread(first: Tensor, second: Tensor, third: Tensor) -> Tensor:
     """The standard deviation of three values."""
     return (((first - second) ** 2 + (first - third) ** 2 + (second - third) ** 2) / 9 + EPSILON).sqrt()

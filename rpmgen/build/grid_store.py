@@ -7,6 +7,7 @@
 """
 
 import logging
+import math
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,7 @@ from rpmgen.grid.sampler import BLOCK, Sampler
 from rpmgen.grid.spec import GridSpec
 from rpmgen.progress import progress
 from rpmgen.puzzles import CONTEXT_PANELS
-from rpmgen.sources import dataset_space, open_source
+from rpmgen.sources import Source, dataset_space, open_source
 from rpmgen.store.hashes import HASHED_RUN
 from rpmgen.store.manifest import Manifest, SplitRecord
 from rpmgen.store.reader import Store
@@ -33,8 +34,10 @@ from rpmgen.workers import Workers, start_workers
 
 log = logging.getLogger(__name__)
 
-# Below this many puzzles, starting processes takes longer than it saves.
-LEAST_PUZZLES_FOR_WORKERS = 200_000
+# Below both of these, starting processes takes longer than it saves.
+LEAST_PUZZLES_FOR_WORKERS, LEAST_BYTES_FOR_WORKERS = 300_000, 300 * 2**20
+# The default number of workers keeps a build under 2 GB.
+MEMORY_TARGET, WORKER_BYTES = 1_700_000_000, 230_000_000
 
 
 def build_grid_store(
@@ -61,19 +64,29 @@ def build_grid_store(
         msgspec.to_builtins(spec),
         {name: SplitRecord(plan.counts[name], msgspec.to_builtins(split)) for name, split in plan.splits.items()},
         relation_codes(spec.relations),
-        space.factors,
+        (space if original else source.space).factors,
         msgspec.to_builtins(plan.held_out),
         plan.notes,
     )
-    small = source.provenance.status == "built-in" and not spec.grid and spec.train < LEAST_PUZZLES_FOR_WORKERS
+    small = (
+        sum(plan.counts.values()) < LEAST_PUZZLES_FOR_WORKERS and _pixel_bytes(source, spec) < LEAST_BYTES_FOR_WORKERS
+    )
+    most_workers = 1 if small else MEMORY_TARGET // (WORKER_BYTES + source.held_bytes)
     with (
-        writing_store(out, manifest, overwrite=overwrite) as writer,
-        start_workers(1 if small and worker_count is None else worker_count, scheduler) as workers,
+        writing_store(out, [manifest, source.settings], overwrite=overwrite) as writer,
+        start_workers(worker_count, scheduler, most=most_workers) as workers,
     ):
         bank = _used_cells(space, plan, spec.seed, workers)
         _write_puzzles(writer, space, plan, spec.seed, bank, workers)
         write_panels(writer, source.prepared(writer.scratch), manifest, bank, spec.grid, plan.held_out, workers)
         return writer.finish(manifest, workers, original.content_hash if original else None)
+
+
+def _pixel_bytes(source: Source, spec: GridSpec) -> int:
+    """Roughly what the build must decode. Sparse cells of a file cost as much as all of them."""
+    drawn_on_demand = source.provenance.status == "built-in" and not spec.grid
+    kept = math.prod(len(factor.keep) for factor in source.space.factors)
+    return (kept if drawn_on_demand else source.space.grid.cell_count) * math.prod(source.panel_shape)
 
 
 def _used_cells(space: FactorSpace, plan: Plan, seed: int, workers: Workers) -> np.ndarray:

@@ -6,6 +6,7 @@ Both are taken over decoded values, so they do not depend on the codec or on the
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
 import xxhash
@@ -26,8 +27,16 @@ def panel_digests(panels: np.ndarray) -> np.ndarray:
     return np.array([xxhash.xxh3_64_intdigest(panel.data) for panel in np.ascontiguousarray(panels)], "<u8")
 
 
-def run_hash(puzzles: Puzzles, digests: np.ndarray) -> str:
+def save_digests(file: Path, parts: Iterable[np.ndarray]) -> None:
+    """On disk, where workers can map them, and where they take no memory however many there are."""
+    with file.open("wb") as output:
+        for part in parts:
+            output.write(part.data)
+
+
+def run_hash(puzzles: Puzzles, digests_file: Path) -> str:
     """Covers pixels in place of panel numbers, which depend on the store's other splits."""
+    digests = np.memmap(digests_file, "<u8", "r")
     pictures = {"context": digests.take(puzzles.context), "choices": digests.take(puzzles.choices)}
     state = xxhash.xxh3_128()
     for name, values in sorted((puzzles.arrays | pictures).items()):

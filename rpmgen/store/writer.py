@@ -171,8 +171,8 @@ class StoreWriter:
     def finish(self, manifest: Manifest, workers: Workers, expected_hash: str | None = None) -> Store:
         """Complete `manifest` and put the store in place, unless its hash differs from an expected one."""
         draft, panels = self.draft(manifest), self._arrays["panels"]
-        digests = self.scratch / "digests.npy"
-        np.save(digests, np.concatenate([panels.receipt(shard)[1] for shard in range(panels.shard_count)]))
+        digests = self.scratch / "digests"
+        hashes.save_digests(digests, (panels.receipt(shard)[1] for shard in range(panels.shard_count)))
         split_hashes = _hash_splits(draft, digests, workers)
         manifest = replace(
             draft.manifest,
@@ -199,7 +199,7 @@ def _hash_splits(store: Store, digests: Path, workers: Workers) -> dict[str, str
 
 def _hash_run(store: Store, digests: Path, run: tuple[str, int]) -> str:
     split, start = run
-    return hashes.run_hash(store.puzzles(split, start, start + hashes.HASHED_RUN), np.load(digests, mmap_mode="r"))
+    return hashes.run_hash(store.puzzles(split, start, start + hashes.HASHED_RUN), digests)
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""The `evidence` model: discrete slots, and a reasoner that sums over the rule exactly."""

@@ -1,0 +1,80 @@
+"""Some pictures of a store and a model's view of them, which several figures draw on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from daren.evaluation.predict import encode_rows
+from daren.models.model import Model
+from daren.objectives.elbo import prior_divergence
+from rpmgen.store.reader import Store
+
+SAMPLE_SIZE = 5000
+MOST_SAMPLE_BYTES = 2**28
+MOST_SHOWN_LATENTS = 12
+
+
+@dataclass(frozen=True)
+class Pictures:
+    panels: np.ndarray
+    factors: dict[str, np.ndarray]
+    """Each picture's value of each factor; empty where the store does not know."""
+
+    @classmethod
+    def of(cls, store: Store, split: str) -> "Pictures":
+        """From the grid where there is one, else from the split's first puzzles."""
+        size = min(SAMPLE_SIZE, max(16, MOST_SAMPLE_BYTES // store.record("panels").row_bytes))
+        space, random = store.manifest.space, np.random.default_rng(0)
+        if "grid/panels" in store:
+            rows = random.integers(space.grid.cell_count, size=size)
+            return cls(
+                store.take("grid/panels", rows), dict(zip(space.grid.names, space.grid.values(rows).T, strict=True))
+            )
+        rows = random.permutation(store.puzzles(split, 0, size // 8).context.ravel())
+        factors = dict(zip(space.names, store.take("factors", rows).T, strict=True)) if "factors" in store else {}
+        return cls(store.take("panels", rows), factors)
+
+
+@dataclass(frozen=True)
+class Encoded:
+    model: Model
+    pictures: Pictures
+    device: torch.device
+
+    @cached_property
+    def codes(self) -> Tensor:
+        return encode_rows(self.model, torch.from_numpy(self.pictures.panels), self.device)
+
+    @cached_property
+    def means(self) -> np.ndarray:
+        return self.model.represent(self.codes).cpu().numpy()
+
+    @cached_property
+    def log_variances(self) -> Tensor | None:
+        return self.model.log_variance(self.codes)
+
+    @cached_property
+    def divergences(self) -> np.ndarray:
+        """Each latent's mean KL divergence from the prior."""
+        assert self.log_variances is not None
+        return prior_divergence(self.model.represent(self.codes), self.log_variances).mean(dim=0).cpu().numpy()
+
+    @property
+    def leading(self) -> np.ndarray:
+        """The latents that carry most, most first."""
+        return np.argsort(-self.divergences, kind="stable")[:MOST_SHOWN_LATENTS]
+
+    @torch.no_grad()
+    def decode(self, latents: np.ndarray) -> np.ndarray:
+        """(..., D) to uint8 (..., H, W, C)."""
+        assert self.model.decoder is not None
+        logits = self.model.decoder(torch.from_numpy(latents).flatten(0, -2).to(self.device))
+        pixels = (255 * logits.sigmoid()).round().to(torch.uint8).permute(0, 2, 3, 1)
+        return pixels.unflatten(0, latents.shape[:-1]).cpu().numpy()
+
+
+def latent_names(latents: np.ndarray) -> list[str]:
+    return [f"z{latent}" for latent in latents]

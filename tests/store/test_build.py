@@ -1,0 +1,169 @@
+import errno
+import json
+import signal
+import sys
+
+import numpy as np
+import pytest
+import zarr
+
+from rpmgen.build import build_store
+from rpmgen.errors import UserError
+from rpmgen.files import sole_writer
+from rpmgen.grid.spec import GridSpec
+from rpmgen.store.reader import Store
+from rpmgen.store.writer import ArrayWriter
+from tests.processes import finish, start, wait_until
+from tests.toy import TOY_FACTORS, toy_pictures
+
+
+def test_plain_zarr_finds_the_documented_layout(store):
+    root = zarr.open_group(store.path, mode="r")
+    assert root.attrs["format_version"] == 1
+    assert dict(zip(root.attrs["factor_names"], root.attrs["factor_sizes"], strict=True)) == TOY_FACTORS
+    assert root.attrs["rule_factors"] == ["shape", "scale", "x", "y"]
+    assert root.attrs["relations"][:2] == ["none", "constant"]
+    assert set(root["splits"]) == {"train", "val", "test", "test_fair"}
+    for _, array in root.members(max_depth=None):
+        if isinstance(array, zarr.Array):
+            assert array.shards is not None
+            assert all(array.metadata.dimension_names)
+    np.testing.assert_array_equal(root["panels"][:], toy_pictures(root["factors"][:]))
+    every_cell = np.indices(root["grid"].attrs["factor_sizes"]).reshape(5, -1).T
+    np.testing.assert_array_equal(root["grid/panels"][:], toy_pictures(every_cell))
+
+
+def test_the_bank_holds_each_used_cell_once_and_no_other(build_toy):
+    store = build_toy(train=5, val=0, test=0, grid=False)
+    factors = store.read("factors")
+    assert list(store.manifest.splits) == ["train"]
+    assert "grid/panels" not in store
+    assert set(store.puzzles("train").panels.ravel()) == set(range(len(factors)))
+    assert len(np.unique(factors, axis=0)) == len(factors) < 70
+
+
+def test_content_depends_on_the_seed_and_not_on_workers_or_other_splits(build_toy):
+    one, four = (build_toy(train=140_000, workers=workers) for workers in (1, 4))
+    assert one.manifest == four.manifest
+    alone, reseeded = build_toy(train=0, val=0, grid=False), build_toy(train=0, val=0, seed=1)
+    assert alone.manifest.splits["test"] == one.manifest.splits["test"] != reseeded.manifest.splits["test"]
+
+
+@pytest.mark.parametrize(
+    ("options", "content_hash"),
+    [
+        ({}, "PIN1"),
+        (
+            {
+                "relations": ("constant", "progression", "arithmetic", "distribute-three", "distribute-two"),
+                "directions": ("rows", "columns"),
+                "choices": "easy",
+            },
+            "PIN2",
+        ),
+    ],
+)
+def test_a_spec_and_seed_keep_their_content(tmp_path, options, content_hash):
+    store = build_store(GridSpec("modified-sprites", 50, 20, 20, grid=False, **options), tmp_path / "pinned.zarr")
+    assert store.manifest.content_hash[:16] == content_hash
+
+
+def test_an_existing_store_is_replaced_only_when_asked(rpmgen, store_copy, catalog, tmp_path):
+    command = ("build", "toy", "--catalog", catalog, "--train", 7, "--test", 0, "--workers", 1, "--out")
+    assert "already exists" in rpmgen.fails(*command, store_copy)
+    assert "No factor can carry" in rpmgen.fails(
+        *command, store_copy, "--overwrite", "--relations", "progression", "--rule-factors", "shape"
+    )
+    assert Store(store_copy).count("train") == 2000
+    rpmgen(*command, store_copy, "--overwrite")
+    assert Store(store_copy).count("train") == 7
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes" / "thesis.tex").write_text("mine")
+    assert "not a store" in rpmgen.fails(*command, tmp_path / "notes", "--overwrite")
+    (tmp_path / "notes").rename(tmp_path / "new.partial")
+    assert "did not make it" in rpmgen.fails(*command, tmp_path / "new")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["copy.zarr", "new.partial"]
+
+
+def test_a_second_build_on_one_path_is_refused(build_toy, tmp_path):
+    out = tmp_path / "a.zarr"
+    with sole_writer(tmp_path / "a.zarr.partial", out), pytest.raises(UserError, match="Another command"):
+        build_toy(out)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_stopped_build_resumes_from_its_finished_shards(rpmgen, build_toy, catalog, tmp_path, stop):
+    out = tmp_path / "mes données" / "é.zarr"
+    command = ("build", "toy", "--catalog", catalog, "--train", 700_000, "--val", 200, "--test", 300, "--out", out)
+    work = out.with_name("é.zarr.partial")
+    process = start("rpmgen", *command, "--workers", 2 if stop == signal.SIGINT else 1)
+    wait_until((work / "receipts/splits/train/direction/1").exists, process)
+    process.send_signal(stop)
+    assert "Traceback" not in process.communicate()[1]
+    assert not out.exists()
+    assert "unfinished" in rpmgen.fails("info", out)
+    kept = (work / "store/splits/train/context/c/1/0").stat()
+    (work / "store/splits/train/choices/c/0/0").write_bytes(b"torn by a power cut")
+    rpmgen(*command, "--workers", 1)
+    assert (out / "splits/train/context/c/1/0").stat().st_mtime_ns == kept.st_mtime_ns
+    assert Store(out).manifest == build_toy(train=700_000).manifest
+    assert list(out.parent.iterdir()) == [out]
+
+
+def test_a_full_disk_is_one_message_and_the_rerun_finishes(rpmgen, store, catalog, tmp_path, monkeypatch):
+    write = ArrayWriter.write
+
+    def fill_up(array, shard, values):
+        if array.name == "panels":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(array, shard, values)
+
+    command = ("build", "toy", "--catalog", catalog, "--train", 2000, "--val", 200, "--test", 300, "--workers", 1)
+    with monkeypatch.context() as patch:
+        patch.setattr(ArrayWriter, "write", fill_up)
+        assert "No space left on device. Free some space" in rpmgen.fails(*command, "--out", tmp_path / "a.zarr")
+    assert not (tmp_path / "a.zarr").exists()
+    assert store.manifest.content_hash in rpmgen(*command, "--out", tmp_path / "a.zarr")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["sprite"], "Did you mean 'sprites'"),
+        (["sprites", "--train", -1], "--train must be between"),
+        (["sprites", "--train", 0, "--val", 0, "--test", 0], "Every split is empty"),
+        (["sprites", "--choices", "tough"], "Unknown kind of choices"),
+        (["sprites", "--relations", "constant,xor"], "Unknown relation 'xor'"),
+        (["sprites", "--relations", "os:system"], "must be a subclass"),
+        (["sprites", "--relations", ""], "at least one entry"),
+        (["sprites", "--workers", 0], "number of workers"),
+        (["sprites", "--size", 80], "--size does not apply"),
+        (["pgm-style", "--choices", "easy"], "--choices does not apply"),
+        (["dsprites", "--relations", "progression", "--rule-factors", "shape"], "No factor can carry"),
+    ],
+)
+def test_bad_input_is_one_message_and_leaves_nothing(rpmgen, tmp_path, arguments, cause):
+    assert cause in rpmgen.fails("build", *arguments, "--data-dir", tmp_path / "data", "--out", tmp_path / "a.zarr")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_regime_is_recorded_and_limits_the_grid(rpmgen, build_toy):
+    store = build_toy(regime="extrapolation")
+    held = json.loads(rpmgen("info", store.path, "--json"))["held_out"]
+    assert (held["train_values"], held["test_values"]) == ({"x": [0, 1], "y": [0, 1]}, {"x": [2, 3], "y": [2, 3]})
+    assert store.manifest.space.values(np.flatnonzero(store.read("grid/trainable")))[:, 3:].max() == 1
+    assert "valid" in rpmgen("verify", store.path)
+    assert "test_fair" not in (held_out := build_toy(regime="held-out-factors")).manifest.splits
+    assert "There is no test_fair split" in rpmgen("info", held_out.path)
+
+
+def test_rpmgen_never_imports_torch(catalog, tmp_path):
+    script = f"""
+import sys
+sys.modules["torch"] = None
+from importlib.metadata import entry_points
+main = entry_points(group="console_scripts")["rpmgen"].load()
+assert "numpy" not in sys.modules
+main(["build", "toy", "--catalog", {str(catalog)!r}, "--train", "9", "--workers", "1", "--out", {str(tmp_path / "a")!r}])
+"""
+    assert "Shortcut score on test_fair" in finish(sys.executable.rpartition("/")[2], "-c", script)
