@@ -78,6 +78,8 @@ class Recipe:
     """Settings that belong to one model or to your own parts, set as `options.NAME=VALUE`."""
 
     batch_size: Size = 64
+    grid_batch_size: Size | None = None
+    """Pictures from the grid in a step; by default `batch_size`."""
     learning_rate: Positive = 1e-4
     discriminator_rate: Positive = 1e-5
 

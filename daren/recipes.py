@@ -72,9 +72,42 @@ def vae_wren() -> Recipe:
     )
 
 
+def evidence() -> Recipe:
+    """Discrete slots, and a reasoner that sums over the rule exactly. It has its own encoder and objective."""
+    stages = (
+        Stage("find", 400, reason=True),
+        Stage("widen", 500, reason=True),
+        Stage("sharpen", 700, reason=True, decay=True),
+        Stage("joint", 800, autoencode="grid", reason=True, decay=True),
+    )
+    options = {
+        "slots": 12,
+        "values": 12,
+        "survey_puzzles": 2048,
+        "outline_weight": 1.0,
+        "anchor_weight": 1.0,
+        "reconstruction_weight": 1.0,
+    }
+    return Recipe(
+        "evidence",
+        stages,
+        model="evidence",
+        encoder="evidence",
+        latents=3,
+        objective="beta-vae",
+        beta=0.02,
+        reasoning_weight=1.0,
+        options=options,
+        batch_size=16,
+        grid_batch_size=48,
+        learning_rate=3e-3,
+        validations=1,
+    )
+
+
 RECIPES: dict[str, Callable[[], Recipe]] = {
     recipe.__name__.replace("_", "-"): recipe
-    for recipe in (daren, staged_wren, e2e_wren, cnn_wren, vae_wren, true_factors)
+    for recipe in (daren, evidence, staged_wren, e2e_wren, cnn_wren, vae_wren, true_factors)
 }
 
 

@@ -3,6 +3,7 @@
 Shapes: B puzzles, A candidates, R readings, S slots, V values.
 """
 
+import math
 from itertools import product
 
 import torch
@@ -14,7 +15,7 @@ from daren.evidence.likelihood import LINES, NEED_ORDER, Likelihood
 from rpmgen.errors import UserError
 
 PRIOR_MOMENTUM = 0.1
-START_LOG_ODDS = -0.7
+START_ODDS = 0.5
 
 
 class EvidenceReasoner(nn.Module):
@@ -38,9 +39,8 @@ class EvidenceReasoner(nn.Module):
         relations = [relation for relation in LINES if relation in shape.relations]
         self.readings = list(product(relations, sorted(set(shape.directions), reverse=True)))
         self.likelihoods = nn.ModuleDict({relation: Likelihood(relation, values) for relation in relations})
-        self.log_odds = nn.Parameter(
-            torch.full((len(self.readings), slots), START_LOG_ODDS - len(relations) ** 0.5 + 1)
-        )
+        self.start_log_odds = math.log(START_ODDS / len(self.readings))
+        self.log_odds = nn.Parameter(torch.full((len(self.readings), slots), self.start_log_odds))
         self.register_buffer("prior", torch.full((slots, values), 1 / values))
         self.register_buffer("allowed", torch.tensor([[r not in NEED_ORDER] * slots for r, _ in self.readings]))
 

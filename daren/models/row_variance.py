@@ -22,9 +22,10 @@ class RowVariance(Reasoner):
     def forward(self, context: Tensor, choices: Tensor) -> Tensor:
         top = spread(context[:, 0:6:3], context[:, 1:6:3], context[:, 2:6:3]).flatten(1)
         last = spread(context[:, 6:7], context[:, 7:8], choices)
-        hidden = self.hidden(torch.cat([top[:, None].expand(-1, last.shape[1], -1), last], dim=2))
-        with in_float32(hidden):
-            return self.score(self.dropout(hidden.float()))[..., 0]
+        # Choices can differ by less than bfloat16 resolves, and this network is a hundredth of a step.
+        with in_float32(last):
+            hidden = self.hidden(torch.cat([top[:, None].expand(-1, last.shape[1], -1), last], dim=2))
+            return self.score(self.dropout(hidden))[..., 0]
 
 
 def spread(first: Tensor, second: Tensor, third: Tensor) -> Tensor:

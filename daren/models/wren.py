@@ -74,4 +74,4 @@ class WReN(Reasoner):
         own_sums = (
             self.edge(torch.cat(own, dim=2).flatten(0, 2).relu_()).view(len(left), choice_count, 17, -1).sum(dim=2)
         )
-        return shared_sum.float() + own_sums.float()
+        return shared_sum.to(self.pair.weight.dtype) + own_sums

@@ -34,7 +34,13 @@ class Feed:
                 encode=partial(encode_rows, model, device=device) if encodes_once else None,
             )
         if self._stage.autoencode == "grid":
-            self._grid = GridLoader(store, batch_size=recipe.batch_size, seed=seed, device=device, memory_gb=budget)
+            self._grid = GridLoader(
+                store,
+                batch_size=recipe.grid_batch_size or recipe.batch_size,
+                seed=seed,
+                device=device,
+                memory_gb=budget,
+            )
 
     def __getitem__(self, step: int) -> StepInput:
         progress = torch.full((), step / max(1, self._stage.steps - 1), device=self._device)

@@ -122,7 +122,7 @@ def _check_fit(recipe: Recipe, store: Store) -> None:
     for stage in stages:
         if not stage.reason and stage.autoencode == "nothing":
             raise UserError(f"The stage '{stage.name}' neither reasons nor autoencodes, so it has nothing to learn.")
-    if recipe.batch_size % ranks.count():
+    if recipe.batch_size % ranks.count() or (recipe.grid_batch_size or 0) % ranks.count():
         raise UserError(
             f"batch_size is the whole batch, so {recipe.batch_size} must divide among {ranks.count()} ranks."
         )

@@ -3,6 +3,8 @@
 Shapes: K rule-eligible factors, A choices, N puzzles. Values are positions among a factor's `sizes` (K, 1).
 """
 
+from itertools import accumulate
+
 import numpy as np
 
 from rpmgen.draws import Draws
@@ -10,7 +12,7 @@ from rpmgen.draws import Draws
 
 def hard(draws: Draws, sizes: np.ndarray, right: np.ndarray, ruled: np.ndarray) -> np.ndarray:
     """One wrong choice (K, N): a single rule is broken and the distractors are redrawn."""
-    rank = np.cumsum(ruled, axis=0, dtype=np.int16)
+    rank = np.stack(list(accumulate(ruled.view(np.int8))))
     broken = ruled & (rank == 1 + draws.below(rank[-1], right.shape[1]))
     return _vary(draws, sizes, right, same=ruled & ~broken, different=broken)
 

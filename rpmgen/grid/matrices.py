@@ -3,13 +3,14 @@
 A matrix is (3, 3, N): line, place in the line, puzzle. A puzzle along columns is transposed afterwards.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from rpmgen.draws import Draws
-from rpmgen.grid.relations import Relation, draw_matrices
-from rpmgen.grid.retry import insist
+from rpmgen.grid.relations import Relation, draw_matrices, draw_parameters
+from rpmgen.grid.retry import first_good, insist, several_tries
 
 
 @dataclass(frozen=True)
@@ -21,50 +22,56 @@ class FactorSampler:
 
     def draw(self, draws: Draws, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Whole matrices (3, 3, N) and their relations' parameters (N,)."""
-        matrices, parameters = np.empty((3, 3, len(codes)), np.int16), np.zeros(len(codes), np.int16)
+        parameters = np.zeros(len(codes), np.int16)
+        for code, relation in self.relations.items():
+            if len(rows := np.flatnonzero(codes == code)):
+                parameters[rows] = draw_parameters(relation, draws, self.size, len(rows))
 
-        for code, group in self._groups(codes):
+        def propose(code: int, rows: np.ndarray) -> np.ndarray:
+            if code:
+                return draw_matrices(self.relations[code], draws, self.size, parameters[rows])
+            return draws.below(self.size, (3, 3, len(rows)))
 
-            def attempt(rows: np.ndarray, code: int = code) -> np.ndarray:
-                if code:
-                    drawn, parameters[rows] = draw_matrices(self.relations[code], draws, self.size, len(rows))
-                else:
-                    drawn = draws.below(self.size, (3, 3, len(rows)))
-                matrices[..., rows] = drawn = drawn.astype(np.int16)
-                return self._reads_as(drawn, code)
-
-            insist(group, attempt)
-        return matrices, parameters
+        return self._accepted(codes, propose), parameters
 
     def redraw_before(self, draws: Draws, codes: np.ndarray, parameters: np.ndarray, last: np.ndarray) -> np.ndarray:
         """Matrices with the given last lines (3, N) and new lines before them."""
-        matrices = np.empty((3, 3, len(codes)), np.int16)
 
-        for code, group in self._groups(codes):
+        def propose(code: int, rows: np.ndarray) -> np.ndarray:
+            line = last.take(rows, axis=1)
+            if code:
+                before = self.relations[code].lines_before(draws, self.size, parameters[rows], line)
+            else:
+                before = draws.below(self.size, (2, 3, len(rows)))
+            return np.concatenate([before, line[None]], dtype=np.int16)
 
-            def attempt(rows: np.ndarray, code: int = code) -> np.ndarray:
-                drawn = np.empty((3, 3, len(rows)), np.int16)
-                drawn[2] = last.take(rows, axis=1)
-                if code:
-                    drawn[:2] = self.relations[code].lines_before(draws, self.size, parameters[rows], drawn[2])
-                else:
-                    drawn[:2] = draws.below(self.size, (2, 3, len(rows)))
-                matrices[..., rows] = drawn
-                return self._reads_as(drawn, code)
+        return self._accepted(codes, propose)
 
-            insist(group, attempt)
-        return matrices
-
-    def fits_nothing(self, matrices: np.ndarray) -> np.ndarray:
-        return self._reads_as(matrices, 0)
-
-    def _reads_as(self, matrices: np.ndarray, code: int) -> np.ndarray:
-        good = np.ones(matrices.shape[-1], bool)
-        for other, relation in self.relations.items():
-            good &= relation.fits(matrices[:2]) == (other == code)
-            if self.both_directions and not (other == code and relation.symmetric):
-                good &= relation.fits(matrices.swapaxes(0, 1)[:2]) == 0
+    def reads_as(self, matrices: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        """Whether each matrix's complete lines fit the relation of its code, in one way, and no other."""
+        good = np.ones(len(codes), bool)
+        across = np.ascontiguousarray(matrices.swapaxes(0, 1)[:2]) if self.both_directions else None
+        for code, relation in self.relations.items():
+            own = codes == code
+            good &= relation.fits(matrices[:2]) == own
+            if across is not None:
+                good &= (relation.fits(across) == 0) | (own & relation.symmetric)
         return good
 
-    def _groups(self, codes: np.ndarray) -> list[tuple[int, np.ndarray]]:
-        return [(code, np.flatnonzero(codes == code)) for code in (0, *self.relations)]
+    def _accepted(self, codes: np.ndarray, propose: Callable[[int, np.ndarray], np.ndarray]) -> np.ndarray:
+        # With the rows sorted by code, each relation draws one run and one check serves them all.
+        order, drawn = np.argsort(codes, kind="stable"), []
+        places, total = np.empty(len(codes), np.intp), 0
+
+        def attempt(rows: np.ndarray) -> np.ndarray:
+            nonlocal total
+            tries = several_tries(rows)
+            wanted = codes[tries]
+            runs = np.split(tries, np.flatnonzero(wanted[1:] != wanted[:-1]) + 1)
+            drawn.append(np.concatenate([propose(codes[run[0]], run) for run in runs], axis=2, dtype=np.int16))
+            good, first = first_good(self.reads_as(drawn[-1], wanted), len(rows))
+            places[rows], total = total + first, total + len(tries)
+            return good
+
+        insist(order, attempt)
+        return np.concatenate(drawn or [np.empty((3, 3, 0), np.int16)], axis=2).take(places, axis=2)

@@ -5,7 +5,7 @@ Values are positions among a factor's `size` kept values. Puzzles are on the las
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from itertools import permutations
+from itertools import combinations, permutations
 
 import numpy as np
 
@@ -140,8 +140,10 @@ class Distribute(Relation):
         middle = lines.sum(axis=1, dtype=lines.dtype) - low - high
         same_values = ((low == low[0]) & (middle == middle[0]) & (high == high[0])).all(axis=0)
         different = 1 + (low[0] != middle[0]).astype(np.uint8) + (middle[0] != high[0])
-        reordered = (lines != np.roll(lines, 1, axis=0)).any(axis=1).all(axis=0)
-        return same_values & (different == self.different_values) & reordered
+        fits = same_values & (different == self.different_values)
+        for one, other in combinations(lines, 2):
+            fits &= (one != other).any(axis=0)
+        return fits
 
 
 class DistributeThree(Distribute):
@@ -177,17 +179,21 @@ def load_relations(names: Sequence[str], distinct_constants: bool = False) -> di
     return {code: relations[name] for code, name in enumerate(relation_codes(names)) if name in relations}
 
 
-def draw_matrices(relation: Relation, draws: Draws, size: int, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Three lines (3, 3, N) that follow the relation, and their parameter (N,)."""
+def draw_parameters(relation: Relation, draws: Draws, size: int, count: int) -> np.ndarray:
     options = np.asarray(relation.parameters(size), np.int16)
-    parameter = options[draws.below(len(options), count)] if len(options) > 1 else np.repeat(options, count)
+    return options.take(draws.below(len(options), count)) if len(options) > 1 else options.repeat(count)
+
+
+def draw_matrices(relation: Relation, draws: Draws, size: int, parameter: np.ndarray) -> np.ndarray:
+    """Three lines (3, 3, N) that follow the relation."""
     last = relation.line(draws, size, parameter)
-    return np.concatenate([relation.lines_before(draws, size, parameter, last), last[None]]), parameter
+    return np.concatenate([relation.lines_before(draws, size, parameter, last), last[None]])
 
 
 def check_relation(name: str, relation: Relation, size: int) -> None:
     """Try a user's relation on a sample, since a mistake in it would give puzzles with no answer or with two."""
-    matrices, _ = draw_matrices(relation, Draws("check"), size, 256)
+    draws = Draws("check")
+    matrices = draw_matrices(relation, draws, size, draw_parameters(relation, draws, size, 256))
     if matrices.min() < 0 or matrices.max() >= size or not relation.fits(matrices).all():
         raise UserError(f"The relation '{name}' draws lines that leave 0..{size - 1} or fail its own `fits`.")
     for _ in range(size - 1):

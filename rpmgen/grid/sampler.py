@@ -10,6 +10,7 @@ Shapes: K rule-eligible factors, A choices, N puzzles. Puzzles are on the last a
 """
 
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 
@@ -20,14 +21,14 @@ from rpmgen.grid.matrices import FactorSampler
 from rpmgen.grid.partition import belongs_to, is_unseen
 from rpmgen.grid.plan import SplitPlan
 from rpmgen.grid.relations import load_relations, relation_codes
-from rpmgen.grid.retry import PATIENCE, insist, retry
+from rpmgen.grid.retry import PATIENCE, first_good, insist, retry, several_tries
 from rpmgen.grid.spec import DIRECTIONS
 from rpmgen.puzzles import TRANSPOSED_CONTEXT, Puzzles
 
 # Part of what a seed means: changing it changes every store's content.
 BLOCK = 8192
 # With held-out panels some last lines are dead ends, so give up on one early and start that puzzle again.
-HELD_OUT_PATIENCE, STEERING_ROUNDS = 48, 12
+HELD_OUT_PATIENCE, STEERING_ROUNDS = 96, 12
 
 
 @dataclass
@@ -144,21 +145,23 @@ class Sampler:
             good = self._steer(draws, matrices[:, :2], codes)
             if self._plan.unseen_panels is not None:
                 for factor, matrix, code in zip(self._factors, matrices, codes, strict=True):
-                    good &= (code > 0) | factor.fits_nothing(matrix)
+                    good &= factor.reads_as(matrix, code)
             top_rows = self._keys(matrices[:, :2])
             if "columns" in self._plan.directions:
                 top_rows = np.where(draft.along_columns[rows], self._keys(matrices.swapaxes(1, 2)[:, :2]), top_rows)
             return good & belongs_to(self._plan.name, top_rows.reshape(6, -1))
 
         def attempt(rows: np.ndarray) -> np.ndarray:
-            # Stragglers get several tries at once, since a round costs about the same for 10 rows as for 1,000.
-            tries = np.repeat(rows, min(64, max(1, 2048 // len(rows))))
-            matrices = np.stack([self._redrawn(draws, draft, axis, tries) for axis in range(len(self._factors))])
-            good = accept(matrices, tries).reshape(len(rows), -1)
-            first = np.arange(len(rows)) * good.shape[1] + good.argmax(axis=1)
-            draft.matrices[..., rows] = matrices.take(first, axis=-1)
-            return good.any(axis=1)
+            # One factor is enough to give the top rows a new hash, so the factors take turns.
+            tries, axis = several_tries(rows), next(turns)
+            matrices = draft.matrices.take(tries, axis=-1)
+            matrices[axis] = self._redrawn(draws, draft, axis, tries)
+            good, first = first_good(accept(matrices, tries), len(rows))
+            changed = slice(axis, axis + 1) if self._plan.unseen_panels is None else slice(None)
+            draft.matrices[changed][..., rows] = matrices[changed].take(first, axis=-1)
+            return good
 
+        turns = cycle(range(len(self._factors)))
         outside = ~accept(draft.matrices, np.arange(len(failed)))
         failed[retry(np.flatnonzero(outside & ~failed), attempt, self._patience)] = True
 

@@ -1,0 +1,28 @@
+import pytest
+import torch
+
+from daren.batch import StepInput
+from daren.models.model import build_model
+from daren.recipes import load_recipe
+
+# The discriminator's five million weights would be most of a test's time.
+QUICK = {"objective": "beta-tcvae", "batch_size": 4, "validations": 1, "log_every": 2}
+QUICK_FLAGS = [part for key, value in QUICK.items() for part in ("--set", f"{key}={value}")]
+
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+DEVICES = ["cpu", pytest.param("cuda", marks=[pytest.mark.cuda, needs_cuda])]
+
+
+def model_of(shape, recipe="daren", **settings):
+    return build_model(load_recipe(recipe).with_settings(settings), shape)
+
+
+def step_input(batch, stage):
+    pictures = batch.panels[:, 0] if stage.autoencode == "grid" else None
+    return StepInput(batch if stage.needs_puzzles else None, pictures, torch.tensor(0.5, device=batch.panels.device))
+
+
+def assert_same_weights(run, other, **tolerance):
+    torch.testing.assert_close(
+        run.checkpoint().model, other.checkpoint().model, **(tolerance or {"rtol": 0, "atol": 0})
+    )
