@@ -19,12 +19,12 @@ class Cost:
     """The largest sum of resident memory over the command's processes, sampled every 20 ms."""
 
 
-def run_command(*command: object) -> Cost:
+def run_command(*command: object, folder: str | None = None) -> Cost:
     """Run a program of this environment (`rpmgen`, `daren`, `python`) as a user would, start-up included."""
     program = Path(sys.executable).with_name(str(command[0]))
     with tempfile.TemporaryFile("w+") as output:
         start, peak = time.perf_counter(), 0
-        process = psutil.Popen([program, *map(str, command[1:])], stdout=output, stderr=output)
+        process = psutil.Popen([program, *map(str, command[1:])], stdout=output, stderr=output, cwd=folder)
         while process.poll() is None:
             with suppress(psutil.Error):
                 peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children(recursive=True)]))

@@ -83,4 +83,4 @@ def comma_list(_context: click.Context, _option: click.Parameter, text: str | No
 
 def number_list(context: click.Context, option: click.Parameter, text: str | None) -> tuple[int, ...] | None:
     words = comma_list(context, option, text)
-    return None if words is None else tuple(click.INT.convert(word, option, context) for word in words)
+    return None if words is None else tuple(click.INT(word, option, context) for word in words)

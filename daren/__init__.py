@@ -1,1 +1,5 @@
-"""Models that learn a representation and a reasoner from puzzle stores."""
+"""Models that learn from puzzle stores. `__init__.pyi` lists the public names, which load on first use."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -10,6 +10,11 @@ from rpmgen.puzzles import CONTEXT_PANELS
 from rpmgen.store.reader import Store
 
 
+def as_pixels(panels: Tensor) -> Tensor:
+    """uint8 (N, H, W, C) to (N, C, H, W) in 0..1, still channels-last in memory."""
+    return panels.permute(0, 3, 1, 2) * (1 / 255)
+
+
 @dataclass(frozen=True)
 class PuzzleBatch:
     panels: Tensor

@@ -113,7 +113,9 @@ class Recipe:
             elif owner == "options":
                 recipe = replace(recipe, options=_with_option(recipe.options or {}, field, value))
             else:
-                changes = {field: _converted(Stage, field, key, value)} | ({"epochs": None} if field == "steps" else {})
+                changes = {field: _converted(Stage, field, key, value)}
+                if field == "steps":
+                    changes["epochs"] = None
                 stages = tuple(replace(s, **changes) if s.name == owner else s for s in recipe.stages)
                 recipe = replace(recipe, stages=stages)
         return recipe

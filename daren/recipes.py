@@ -78,14 +78,14 @@ def evidence() -> Recipe:
         Stage("find", 400, reason=True),
         Stage("widen", 500, reason=True),
         Stage("sharpen", 700, reason=True, decay=True),
-        Stage("joint", 800, autoencode="grid", reason=True, decay=True),
+        Stage("joint", 1400, autoencode="grid", reason=True, decay=True),
     )
     options = {
         "slots": 12,
         "values": 12,
         "survey_puzzles": 2048,
         "outline_weight": 1.0,
-        "anchor_weight": 1.0,
+        "anchor_weight": 2.0,
         "reconstruction_weight": 1.0,
     }
     return Recipe(
@@ -95,11 +95,11 @@ def evidence() -> Recipe:
         encoder="evidence",
         latents=3,
         objective="beta-vae",
-        beta=0.02,
+        beta=0.025,
         reasoning_weight=1.0,
         options=options,
         batch_size=16,
-        grid_batch_size=48,
+        grid_batch_size=32,
         learning_rate=3e-3,
         validations=1,
     )

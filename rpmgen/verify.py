@@ -63,7 +63,7 @@ def _check_shard(store: Store, shard: tuple[str, int]) -> np.ndarray:
 def _check_run(store: Store, digests: Path, run: tuple[str, int]) -> str:
     split, start = run
     puzzles, family = store.puzzles(split, start, start + hashes.HASHED_RUN), family_of(store)
-    faults = {"it names a panel that the store lacks": (puzzles.panels >= store.record("panels").shape[0]).any(axis=1)}
+    faults = {"it names a panel that the store lacks": (puzzles.panels >= store.record("panels").shape[0]).max(axis=1)}
     if family.symbolic and not any(mask.any() for mask in faults.values()):
         faults = family.faults(split, puzzles)
     if at_fault := [int(mask.argmax()) for mask in faults.values() if mask.any()]:

@@ -46,9 +46,9 @@ def sweep(file: Path, out: Path, **options: Any) -> None:
     Example:
       daren sweep docs/examples/daren-paper.toml --store dsprites.zarr --out sweep
     """
-    from daren.sweep.runner import sweep
+    from daren.sweep.runner import run_sweep
 
-    outcome = sweep(file, out, **options)
+    outcome = run_sweep(file, out, **options)
     counts = f"{len(outcome.finished)} finished, {len(outcome.already_done)} done before"
     if outcome.failed:
         failures = "".join(f"\n  {name}: {failure}" for name, failure in outcome.failed.items())
@@ -69,6 +69,6 @@ def table(folder: Path, **options: Any) -> None:
     Example:
       daren table sweep --by gamma --format latex
     """
-    from daren.sweep.table import table
+    from daren.sweep.table import make_table
 
-    click.echo(table(folder, **options), nl=False)
+    click.echo(make_table(folder, **options), nl=False)

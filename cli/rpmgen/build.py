@@ -38,7 +38,8 @@ FLAGS = {"grid": "--no-grid", "distractors": "--no-distractors"}
     "--relations",
     callback=comma_list,
     metavar="LIST",
-    help="Of constant, progression, arithmetic, distribute-three, distribute-two, or MODULE:CLASS.  [default: constant]",
+    help="Of constant, progression, arithmetic, distribute-three, distribute-two, or MODULE:CLASS.  "
+    "[default: constant]",
 )
 @click.option("--directions", callback=comma_list, metavar="LIST", help="rows, columns or both.  [default: rows]")
 @click.option("--rule-counts", callback=number_list, metavar="LIST", help="Rules in a puzzle.  [default: 1,2,3]")

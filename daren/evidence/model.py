@@ -17,11 +17,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from daren import ranks
-from daren.batch import DataShape, PuzzleBatch, StepInput
+from daren.batch import DataShape, PuzzleBatch, StepInput, as_pixels
 from daren.config import Recipe, Stage
 from daren.evidence import survey
 from daren.evidence.likelihood import NEED_ORDER
-from daren.evidence.network import HIDDEN, START_LOG_SHARPNESS, SlotEncoder, outlines, posteriors
+from daren.evidence.network import HIDDEN, START_LOG_SHARPNESS, SlotEncoder, outlines, posteriors, value_counts
 from daren.evidence.reasoner import EvidenceReasoner
 from daren.hardware import in_float32
 from daren.models.decoders import DarenDecoder
@@ -35,6 +35,7 @@ log = logging.getLogger(__name__)
 
 SCALAR_RATE_FACTOR = 7
 SHIFT_SHARE = 0.11
+SLOT_KL_SHARE = 0.1
 OUTLINE_SIDE, THUMBNAIL_SIDE = 32, 16
 MOST_SLOTS, MOST_VALUES = 64, 32
 
@@ -58,7 +59,7 @@ class EvidenceModel(Model):
         )
         self.slopes = nn.Parameter(torch.zeros(self.slots, 2))
         # Slots start with narrow posteriors, so that the decoder learns from them before the nuisance latents.
-        nn.init.constant_(self.encoder.gaussians.bias[self.latents :][: self.slots], -4)
+        nn.init.constant_(self.encoder.gaussians.bias[self.latents :][: self.slots], -5)
         self.register_buffer("open_slots", torch.ones(self.slots, dtype=torch.bool))
 
     def encode(self, panels: Tensor) -> Tensor:
@@ -97,12 +98,12 @@ class EvidenceModel(Model):
             error = F.mse_loss(0.3 * self.outliner(hidden).float(), target)
             outline = self.options["outline_weight"] * error.log()
             return {"reasoning": self._reasoning_loss(self._codes(hidden)), "outline": outline}
-        moved, shifts = _shifted(panels[::3])
+        moved, shifts = _shifted(panels[::2])
         parts = (panels, moved, given.pictures)
         codes, moved_codes, grid_codes = self.encode(torch.cat(parts)).split([len(part) for part in parts])
         return {
             "reasoning": self._reasoning_loss(codes),
-            "anchor": self.options["anchor_weight"] * self._anchor_loss(codes[::3], moved_codes, shifts),
+            "anchor": self.options["anchor_weight"] * self._anchor_loss(codes[::2], moved_codes, shifts),
             **self._vae_losses(given.pictures, self.represent(grid_codes), self.log_variance(grid_codes)),
         }
 
@@ -124,15 +125,13 @@ class EvidenceModel(Model):
         values = posteriors(outputs, merge)
         unordered = [relation not in NEED_ORDER for relation, _ in self.reasoner.readings]
         kept = survey.distinct_slots(values, survey.gains(self.reasoner, values)[unordered].amax(dim=0))
-        log.info(f"Slots found so far, by their number of values: {merge.amax(dim=1).sum(dim=1)[kept].long().tolist()}")
+        log.info(f"Slots found so far, by their number of values: {value_counts(merge)[kept].long().tolist()}")
         if stage.autoencode == "nothing":
             directions = {direction for _, direction in self.reasoner.readings}
             self._restart(~kept, survey.unexplained_directions(hidden, values[:, kept].flatten(1), directions))
         elif kept.any():
-            means = torch.einsum("nsv,np->svp", values / values.sum(dim=0).clamp(min=1e-6), thumbnails)
-            self._settle(
-                kept, outputs, survey.best_direction(self.reasoner, outputs, survey.ordered_values(merge, means))
-            )
+            ordered = survey.ordered_values(merge, values * kept[:, None], thumbnails)
+            self._settle(kept, outputs, survey.best_direction(self.reasoner, outputs, ordered))
 
     def _codes(self, hidden: Tensor) -> Tensor:
         with in_float32(hidden):
@@ -150,7 +149,7 @@ class EvidenceModel(Model):
         Puzzles show only a few positions. The shifts teach a slot for position to run smoothly between them, and
         teach the other slots to hold there too.
         """
-        counts = self.encoder.merge.amax(dim=1).sum(dim=1)
+        counts = value_counts(self.encoder.merge)
         numbers = self.posteriors(codes).argmax(dim=2)
         anchors = (numbers - (counts - 1) / 2) / ((counts**2 - 1) / 12).clamp(min=0.25).sqrt()
         errors = moved_codes[:, : self.slots] - anchors - (shifts[:, None] * self.slopes).sum(dim=2)
@@ -161,10 +160,12 @@ class EvidenceModel(Model):
         pixels = pictures * (1 / 255)
         least = -(torch.xlogy(pixels, pixels) + torch.xlogy(1 - pixels, 1 - pixels)).sum() / len(pictures)
         excess = reconstruction_loss(self.decoder, sample(mean, log_variance), pictures, "bernoulli") - least
+        divergence = prior_divergence(mean, log_variance).mean(dim=0)
         return {
             # The log of what a perfect decoder would save lets one weight serve bright pictures and dim ones.
             "reconstruction": self.options["reconstruction_weight"] * excess.clamp(min=1e-3).log(),
-            "kl": self.recipe.beta * prior_divergence(mean, log_variance).sum(dim=1).mean(),
+            # Slots cost less than the nuisance latents, so what a slot can say is said there.
+            "kl": self.recipe.beta * (SLOT_KL_SHARE * divergence[: self.slots].sum() + divergence[self.slots :].sum()),
         }
 
     def _restart(self, free: Tensor, directions: Tensor) -> None:
@@ -204,7 +205,9 @@ def _shifted(panels: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _thumbnails(panels: Tensor) -> Tensor:
-    return F.adaptive_avg_pool2d(panels.permute(0, 3, 1, 2).float(), THUMBNAIL_SIDE).flatten(1)
+    return F.adaptive_avg_pool2d(torch.cat([as_pixels(panels), outlines(panels)[:, None]], 1), THUMBNAIL_SIDE).flatten(
+        1
+    )
 
 
 def _check_room(shape: DataShape, slots: int, values: int) -> None:

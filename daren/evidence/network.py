@@ -4,9 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from daren.batch import DataShape
+from daren.batch import DataShape, as_pixels
 from daren.hardware import in_float32, in_slices
-from daren.models.encoders import as_pixels, padded
+from daren.models.encoders import padded
 
 HIDDEN = 256
 START_LOG_SHARPNESS = 0.3
@@ -88,3 +88,7 @@ def posteriors(outputs: Tensor, merge: Tensor) -> Tensor:
     """(N, S, V) over the values in use."""
     used = merge.amax(dim=1)
     return (1 - DOUBT) * torch.einsum("nso,sov->nsv", outputs, merge) + DOUBT * used / used.sum(dim=1, keepdim=True)
+
+
+def value_counts(merge: Tensor) -> Tensor:
+    return merge.amax(dim=1).sum(dim=1)

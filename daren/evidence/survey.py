@@ -15,7 +15,7 @@ from scipy.spatial.distance import pdist
 from torch import Tensor
 
 from daren.evidence.likelihood import NEED_ORDER
-from daren.evidence.network import posteriors
+from daren.evidence.network import posteriors, value_counts
 from daren.evidence.reasoner import EvidenceReasoner
 
 RARE_OUTPUT = 0.005
@@ -77,12 +77,16 @@ def unexplained_directions(hidden: Tensor, known: Tensor, directions: set[str]) 
     return (whiten @ vectors[:, strengths.abs().argsort(descending=True)[:SEEDED_DIRECTIONS]]).float()
 
 
-def ordered_values(merge: Tensor, value_sums: Tensor) -> Tensor:
-    """Renumber each slot's values so that neighbours have the most alike mean pictures (S, V, pixels)."""
+def ordered_values(merge: Tensor, values: Tensor, pictures: Tensor) -> Tensor:
+    """Renumber each slot's values (N, S, V) so that neighbours have the most alike effect on pictures (N, pixels)."""
+    # One regression on all slots keeps a loud factor's chance imbalance out of a quiet one's effects.
+    design = (values - values.mean(dim=0)).flatten(1)
+    ridge = torch.eye(design.shape[1], device=design.device)
+    effects = torch.linalg.solve(design.T @ design + ridge, design.T @ pictures).unflatten(0, values.shape[1:])
     ordered = merge.clone()
-    for slot, count in enumerate(merge.amax(dim=1).sum(dim=1).long().tolist()):
+    for slot, count in enumerate(value_counts(merge).long().tolist()):
         if count > 2:
-            order = leaves_list(linkage(value_sums[slot, :count].cpu().numpy(), "single", optimal_ordering=True))
+            order = leaves_list(linkage(effects[slot, :count].cpu().numpy(), "single", optimal_ordering=True))
             ordered[slot, :, :count] = merge[slot][:, order]
     return ordered
 
@@ -93,7 +97,7 @@ def best_direction(reasoner: EvidenceReasoner, outputs: Tensor, merge: Tensor) -
     if not any(need_order):
         return merge
     counts, places = (
-        merge.amax(dim=1).sum(dim=1, keepdim=True).long(),
+        value_counts(merge)[:, None].long(),
         torch.arange(merge.shape[2], device=merge.device),
     )
     mirror = torch.where(places < counts, counts - 1 - places, places)

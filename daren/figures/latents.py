@@ -91,5 +91,6 @@ def _traversed(encoded: Encoded, start: int, steps: int) -> np.ndarray:
     """(latents, steps, H, W, C). Each latent moves over the range that its means really take."""
     latents = np.tile(encoded.means[start], (len(encoded.leading), steps, 1))
     for row, latent in zip(latents, encoded.leading, strict=True):
-        row[:, latent] = np.linspace(*np.quantile(encoded.means[:, latent], (0.002, 0.998)), steps)
+        least, greatest = np.quantile(encoded.means[:, latent], (0.002, 0.998))
+        row[:, latent] = np.linspace(least, greatest, steps)
     return encoded.decode(latents)

@@ -34,7 +34,8 @@ FORMATS = ("png", "pdf", "svg")
 EDGE_PUZZLES, MOST_PUZZLES = 64, 12
 FRAME_MILLISECONDS = 90
 
-Drawings = dict[str, Callable[[], Figure | list[Image.Image] | None]]
+Drawn = Figure | list[Image.Image] | None
+Drawings = dict[str, Callable[[], Drawn]]
 
 
 def plot(
@@ -99,7 +100,7 @@ def _run_drawings(
     if model.reads == "panels":
         encoded = Encoded(model, Pictures.of(store, scored[0]), device)
         decodes, variational = model.decoder is not None, encoded.log_variances is not None
-        applies = {
+        applies: dict[Callable[[Encoded], Drawn], bool] = {
             latents.reconstructions: decodes,
             latents.traversals: decodes and variational,
             latents.animated_traversals: decodes and variational,

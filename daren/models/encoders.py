@@ -11,11 +11,6 @@ from rpmgen.errors import UserError
 PGM_LEAST_SIDE = 31
 
 
-def as_pixels(panels: Tensor) -> Tensor:
-    """uint8 (N, H, W, C) to (N, C, H, W) in 0..1, still channels-last in memory."""
-    return panels.permute(0, 3, 1, 2) * (1 / 255)
-
-
 def sixteenths(shape: DataShape) -> tuple[int, int]:
     """The map that four halvings leave of a panel, once it is padded to a multiple of 16."""
     height, width, _ = shape.panel_shape

@@ -8,12 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from daren.batch import DataShape, PuzzleBatch, StepInput
+from daren.batch import DataShape, PuzzleBatch, StepInput, as_pixels
 from daren.config import Recipe, Stage
 from daren.hardware import in_float32, in_slices
 from daren.models import gm_rpm
 from daren.models.decoders import DECODERS
-from daren.models.encoders import ENCODERS, TrueFactors, as_pixels
+from daren.models.encoders import ENCODERS, TrueFactors
 from daren.models.model import Explanation, Model, own_seed
 from daren.models.reasoner import Reasoner
 from daren.models.row_variance import RowVariance, spread
@@ -102,7 +102,8 @@ class GaussianModel(Model):
         return Explanation(caption, [f"z{latent}" for latent in latents], spread(means[6], means[7], means[8:]).T)
 
     def losses(self, given: StepInput, stage: Stage) -> dict[str, Tensor]:
-        losses, batch = {}, given.puzzles
+        losses: dict[str, Tensor] = {}
+        batch = given.puzzles
         if batch is not None:
             codes = batch.panels if batch.encoded else self.encode_puzzles(batch.panels)
             if stage.reason:
@@ -131,7 +132,7 @@ class GaussianModel(Model):
         return codes
 
     def _consistent(self, batch: PuzzleBatch, matrix: Tensor) -> Tensor:
-        """GM-RPM's posteriors for completed matrices, (9 B, E). They use the answer, so the reasoner never sees them."""
+        """GM-RPM's posteriors for completed matrices, (9 B, E). They use the answer: never show the reasoner."""
         mean, log_variance = self._observed(matrix.flatten(0, 1)).unflatten(0, (-1, 3, 3)).chunk(2, dim=3)
         rule_count = (batch.labels["rules"] > 0).sum(dim=1) if self.recipe.true_rule_count else None
         chosen = gm_rpm.rule_latents(mean, log_variance, self.active.mask, rule_count)

@@ -5,8 +5,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from daren import ranks
+from daren.batch import as_pixels
 from daren.hardware import in_slices
-from daren.models.encoders import as_pixels
 
 
 def sample(mean: Tensor, log_variance: Tensor) -> Tensor:

@@ -25,6 +25,10 @@ class Table:
     columns: list[str]
     rows: list[Row]
 
+    def lines(self) -> list[list[str | int | Measure]]:
+        """The header, then each row."""
+        return [[*self.columns], *([row.get(column, "") for column in self.columns] for row in self.rows)]
+
 
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -44,9 +48,8 @@ def as_markdown(table: Table) -> str:
             return " ± ".join(value.parts())
         return re.sub(r"[\\`*\[\]<>|$&~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _one_line(value))
 
-    lines = [list(map(cell, table.columns)), ["---"] * len(table.columns)]
-    lines += [[cell(row.get(column, "")) for column in table.columns] for row in table.rows]
-    return f"{table.title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    head, *body = (f"| {' | '.join(map(cell, line))} |" for line in table.lines())
+    return "\n".join([table.title, "", head, "|" + " --- |" * len(table.columns), *body, ""])
 
 
 def as_latex(table: Table) -> str:
@@ -55,10 +58,7 @@ def as_latex(table: Table) -> str:
             return "$" + r" \pm ".join(value.parts()) + "$"
         return _one_line(value).translate(str.maketrans(_LATEX))
 
-    head, *body = (
-        " & ".join(map(cell, line)) + r" \\"
-        for line in [table.columns, *([row.get(c, "") for c in table.columns] for row in table.rows)]
-    )
+    head, *body = (" & ".join(map(cell, line)) + r" \\" for line in table.lines())
     begin = rf"\begin{{tabular}}{{{'l' * len(table.columns)}}}"
     return "\n".join([f"% {table.title}", begin, r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}", ""])
 

@@ -70,7 +70,7 @@ def read_sweep(file: Path, stores: Sequence[Path] = ()) -> list[Job]:
         for key, values in {"recipes": block.recipes, "seeds": block.seeds, **grid}.items():
             if not isinstance(values, list) or not values:
                 raise UserError(f"In {file}, '{key}' must be a list of one value or more.")
-        if len(jobs) + prod(map(len, [paths, block.recipes, block.seeds, *grid.values()])) > MOST_RUNS:
+        if len(jobs) + len(paths) * len(block.recipes) * len(block.seeds) * prod(map(len, grid.values())) > MOST_RUNS:
             raise UserError(f"{file} describes more than {MOST_RUNS:,} runs. Split it up.")
         for store, name, values in product(map(Store, paths), block.recipes, product(*grid.values())):
             varied = dict(zip(grid, values, strict=True))

@@ -42,7 +42,7 @@ class Outcome:
     """Each failed run's last message."""
 
 
-def sweep(
+def run_sweep(
     file: str | os.PathLike[str],
     out: str | os.PathLike[str],
     *,

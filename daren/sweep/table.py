@@ -29,7 +29,7 @@ QUANTILES = {"least": 0, "lower quartile": 25, "median": 50, "upper quartile": 7
 PARTS = ("summary", "factors", "latents")
 
 
-def table(
+def make_table(
     folder: str | os.PathLike[str],
     *,
     file_format: str = "markdown",

@@ -37,4 +37,4 @@ def first_good(good: np.ndarray, rows: int) -> tuple[np.ndarray, np.ndarray]:
     if len(good) == rows:
         return good, np.arange(rows)
     by_row = good.reshape(rows, -1)
-    return by_row.any(axis=1), np.arange(0, len(good), by_row.shape[1]) + by_row.argmax(axis=1)
+    return by_row.max(axis=1), np.arange(0, len(good), by_row.shape[1]) + by_row.argmax(axis=1)

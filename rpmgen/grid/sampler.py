@@ -83,7 +83,7 @@ class Sampler:
     def _attempt(self, draws: Draws, rule_sets: np.ndarray) -> tuple[Puzzles, np.ndarray]:
         """Puzzles for rule sets (K, 1 or A, N), and which of them could not be completed."""
         count, choice_count = rule_sets.shape[-1], self._plan.choice_count
-        draft = self._draft(draws, rule_sets.any(axis=1))
+        draft = self._draft(draws, rule_sets.max(axis=1))
         failed = ~self._steer(draws, draft.matrices[:, 2:], draft.codes)
         order = draws.distinct(choice_count, choice_count, count)
         if self._plan.choices == "fair":
@@ -184,8 +184,9 @@ class Sampler:
         good[retry(np.flatnonzero(~self._may_show(self._keys(lines))), attempt, STEERING_ROUNDS) % len(good)] = False
         return good
 
-    def _may_show(self, keys: np.ndarray) -> np.ndarray | bool:
-        return True if self._plan.unseen_panels is None else is_unseen(keys) == self._plan.unseen_panels
+    def _may_show(self, keys: np.ndarray) -> np.ndarray:
+        unseen = self._plan.unseen_panels
+        return np.ones(keys.shape, bool) if unseen is None else is_unseen(keys) == unseen
 
     def _keys(self, positions: np.ndarray) -> np.ndarray:
         keys = self._offsets[0].take(positions[0])

@@ -11,8 +11,8 @@ from daren.evaluation.evaluate import evaluate
 from daren.run import Run
 from daren.sweep.formats import Measure, Table, as_csv, as_latex, as_markdown
 from daren.sweep.plan import read_sweep
-from daren.sweep.runner import sweep
-from daren.sweep.table import table
+from daren.sweep.runner import run_sweep
+from daren.sweep.table import make_table
 from daren.training.train import train
 from rpmgen.build import build_store
 from rpmgen.grid.spec import GridSpec
@@ -44,7 +44,7 @@ def examples_on_the_path():
 def swept(store, tmp_path_factory, examples_on_the_path):
     folder = tmp_path_factory.mktemp("sweep")
     (folder / "sweep.toml").write_text(f"stores = ['{store.path}']" + SWEEP, "utf-8-sig", newline="\r\n")
-    return folder / "out", sweep(folder / "sweep.toml", folder / "out", workers=2, device="cpu")
+    return folder / "out", run_sweep(folder / "sweep.toml", folder / "out", workers=2, device="cpu")
 
 
 def test_one_failed_run_does_not_stop_the_rest_and_a_rerun_does_only_that_one(daren, swept):
@@ -91,7 +91,7 @@ def test_a_table_refuses_to_mix_test_sets(daren, swept, build_toy, tmp_path):
 def test_the_papers_figures_stand_only_beside_its_own_datasets(swept, tmp_path, dataset, look_alikes, shown):
     results = shutil.copytree(swept[0] / GOOD[0], tmp_path / "run") / "results.json"
     results.write_text(json.dumps(json.loads(results.read_text()) | {"dataset": dataset}))
-    assert ("99.3 ± 0.5" in table(tmp_path, look_alikes=look_alikes)) == shown
+    assert ("99.3 ± 0.5" in make_table(tmp_path, look_alikes=look_alikes)) == shown
 
 
 def test_names_stay_text_in_every_format():

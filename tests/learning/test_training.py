@@ -255,7 +255,7 @@ def test_two_ranks_train_as_one_process_does_and_resume(store, tmp_path):
         assert ours | {"seconds": 0, "stage": 0} == pytest.approx(
             theirs | {"seconds": 0, "stage": 0}, rel=1e-3, abs=1e-3
         )
-    assert 0 < two.model().active.mask.sum()
+    assert two.model().active.mask.any()
     assert torch.equal(two.model().active.mask, alone.model().active.mask)
     assert_same_weights(two, alone, rtol=0, atol=3e-4)
     unbroken = two.checkpoint().model

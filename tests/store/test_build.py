@@ -1,7 +1,6 @@
 import errno
 import json
 import signal
-import sys
 
 import numpy as np
 import pytest
@@ -157,13 +156,14 @@ def test_a_regime_is_recorded_and_limits_the_grid(rpmgen, build_toy):
     assert "There is no test_fair split" in rpmgen("info", held_out.path)
 
 
-def test_rpmgen_never_imports_torch(catalog, tmp_path):
-    script = f"""
+def test_rpmgen_starts_without_numpy_and_runs_without_torch(catalog, tmp_path):
+    script = """
 import sys
 sys.modules["torch"] = None
 from importlib.metadata import entry_points
-main = entry_points(group="console_scripts")["rpmgen"].load()
+commands = [entry_points(group="console_scripts")[name].load() for name in ("rpmgen", "daren")]
 assert "numpy" not in sys.modules
-main(["build", "toy", "--catalog", {str(catalog)!r}, "--train", "9", "--workers", "1", "--out", {str(tmp_path / "a")!r}])
+commands[0](sys.argv[1:])
 """
-    assert "Shortcut score on test_fair" in finish(sys.executable.rpartition("/")[2], "-c", script)
+    arguments = ("build", "toy", "--catalog", catalog, "--train", 9, "--workers", 1, "--out", tmp_path / "a")
+    assert "Shortcut score on test_fair" in finish("python", "-c", script, *arguments)

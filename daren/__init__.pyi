@@ -1,0 +1,13 @@
+from .config import Recipe as Recipe
+from .config import Stage as Stage
+from .data.dataset import PuzzleDataset as PuzzleDataset
+from .data.loader import GridLoader as GridLoader
+from .data.loader import PuzzleLoader as PuzzleLoader
+from .evaluation.evaluate import evaluate as evaluate
+from .figures.plot import plot as plot
+from .metrics import score_codes as score_codes
+from .metrics import score_representation as score_representation
+from .run import Run as Run
+from .sweep.runner import run_sweep as run_sweep
+from .sweep.table import make_table as make_table
+from .training.train import train as train

@@ -1,0 +1,16 @@
+from .audit.report import audit_store as audit_store
+from .build import build_store as build_store
+from .build import read_spec as read_spec
+from .errors import UserError as UserError
+from .export import export_raven as export_raven
+from .grid.spec import GridSpec as GridSpec
+from .importers import import_pgm as import_pgm
+from .importers import import_raven as import_raven
+from .info import store_info as store_info
+from .pgm.spec import PgmSpec as PgmSpec
+from .sheets import draw_sheet as draw_sheet
+from .sources import download as download
+from .sources import list_datasets as list_datasets
+from .store.pack import pack_store as pack_store
+from .store.reader import Store as Store
+from .verify import verify_store as verify_store

@@ -1,0 +1,77 @@
+"""The manual's examples: Python runs, the tour runs, and every other command line at least parses."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from daren.sweep.plan import read_sweep
+from tests.toy import toy_pictures
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def command_lines(text):
+    return [
+        shlex.split(line, comments=True) for line in re.findall(r"^ *((?:rpmgen|daren) [a-z].*)", text, re.MULTILINE)
+    ]
+
+
+def parse(command, words):
+    command.main.commands[words[0]].make_context(words[0], words[1:])
+
+
+@pytest.fixture
+def folder(store, tmp_path, monkeypatch):
+    shutil.copytree(store.path, tmp_path / "sprites.zarr")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+def test_python_examples_run(folder, store, page):
+    names = {}
+    for block in blocks(page, "python"):
+        exec(block, names)
+    assert names.keys() > {"__builtins__"}
+    if "zarr" in names:
+        first = store.puzzles("test", 0, 1)
+        np.testing.assert_array_equal(names["context"], toy_pictures(store.take("factors", first.context[0])))
+
+
+def test_the_tour_runs(folder, rpmgen, daren):
+    for program, *words in command_lines(blocks(ROOT / "docs/commands.md", "sh")[0]):
+        output = {"rpmgen": rpmgen, "daren": daren}[program](*words)
+    assert "test_fair" in output
+
+
+def test_every_command_line_parses_and_every_help_has_one(rpmgen, daren):
+    commands = {"rpmgen": rpmgen, "daren": daren}
+    lines = [line for page in PAGES for block in blocks(page, "sh") for line in command_lines(block)]
+    for program, command in commands.items():
+        for name in command.main.commands:
+            examples = command_lines(command(name, "--help").partition("Example")[2])
+            assert [program, name] in [example[:2] for example in examples]
+            lines += examples
+    for program, *words in lines:
+        parse(commands[program], words)
+
+
+def test_the_example_sweep_is_valid(folder, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "docs/examples")
+    (folder / "sweep.toml").write_text(blocks(ROOT / "docs/experiments.md", "toml")[0])
+    assert len(read_sweep(folder / "sweep.toml")) == 18
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
