@@ -15,7 +15,7 @@ from wild_relation_network import layers, relation_network
 from benchmarks.baseline import PlainDaren, plain_wren
 from benchmarks.measure import median_seconds, report, run_command
 from benchmarks.scenes import write_scenes
-from daren.batch import DataShape, StepInput
+from daren.batch import DataShape, StepInput, as_pixels
 from daren.data.loader import PuzzleLoader
 from daren.evaluation.predict import encode_rows
 from daren.hardware import choose_precision
@@ -48,7 +48,16 @@ def measure_wren(shape: DataShape) -> None:
         plain = median_seconds(lambda parts=parts: plain_wren(wren, *parts).sum().backward())
         report(f"WReN, {choice_count} choices, float32: against all pairs (target: 2.5)", plain / ours, "x")
     theirs = median_seconds(lambda: peer(codes[:, :, None]).sum().backward())
-    report("  against wild-relation-network", theirs / ours, "x")
+    report("  against wild-relation-network, which leaves out 72 of the 200 pairs", theirs / ours, "x")
+
+    def as_trained() -> None:
+        with torch.autocast("cpu", torch.bfloat16, choose_precision(CPU) == "bfloat16", cache_enabled=False):
+            scores = wren(*parts)
+        scores.sum().backward()
+
+    report(
+        f"  the same, with ours in {choose_precision(CPU)} as it trains", theirs / median_seconds(as_trained, 7), "x"
+    )
 
 
 def measure_frozen_step(store: Store) -> None:
@@ -60,7 +69,11 @@ def measure_frozen_step(store: Store) -> None:
         seconds.append(
             median_seconds(lambda s=step, loader=loader: s(StepInput(loader[0], None, torch.zeros(())), 0), 15)
         )
-    report("A frozen step on stored codes, against one that encodes (target: 2)", seconds[0] / seconds[1], "x")
+    report("A frozen step on stored codes, against ours that encodes (target: 2)", seconds[0] / seconds[1], "x")
+    plain, pixels = PlainDaren(daren()), as_pixels(PuzzleLoader(store, "val")[0].panels.flatten(0, 1)).contiguous()
+    with torch.no_grad():
+        encoding = median_seconds(lambda: plain.encoder(pixels))
+    report("  against the same step after a plain float32 encoder", (seconds[1] + encoding) / seconds[1], "x")
 
 
 @torch.no_grad()

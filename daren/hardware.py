@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from rpmgen.errors import UserError
 
 # This many panels' activations stay in a CPU's cache, and their buffers are small enough for malloc to reuse.
-CPU_SLICE = 64
+CPU_SLICE = 128
 
 
 def choose_device(name: str | None = None) -> torch.device:

@@ -77,7 +77,7 @@ def evidence() -> Recipe:
     stages = (
         Stage("find", 400, reason=True),
         Stage("widen", 500, reason=True),
-        Stage("sharpen", 700, reason=True, decay=True),
+        Stage("sharpen", 900, reason=True, decay=True),
         Stage("joint", 1400, autoencode="grid", reason=True, decay=True),
     )
     options = {

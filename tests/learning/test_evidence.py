@@ -34,7 +34,7 @@ def test_the_likelihood_is_a_sum_over_the_matrices_that_rpmgen_accepts(relation)
         ninth = (likelihood(ratios, prior, every_cell=False) * ratios[:, 2, 2]).sum()
         torch.testing.assert_close(by_cell, ninth.expand(9))
         totals.append(ninth / (ways * ratios.view(9, size)[range(9), matrices.reshape(-1, 9)].prod(dim=1)).sum())
-    assert totals == pytest.approx([totals[0]] * 3, rel=1e-4)
+    assert [total.item() for total in totals] == pytest.approx([totals[0].item()] * 3, rel=1e-4)
 
 
 def true_posteriors(store, panels):

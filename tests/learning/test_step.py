@@ -14,7 +14,6 @@ from daren.models.model import READINGS
 from daren.training.step import Step
 from tests.learning.helpers import DEVICES, model_of, needs_cuda, step_input
 
-SMALL_NETWORKS = {"encoder": "daren", "decoder": "daren"}
 RECIPES = ["daren", "staged-wren", "e2e-wren", "cnn-wren", "vae-wren", "evidence"]
 
 

@@ -51,14 +51,14 @@ def test_content_depends_on_the_seed_and_not_on_workers_or_other_splits(build_to
 @pytest.mark.parametrize(
     ("options", "content_hash"),
     [
-        ({}, "PIN1"),
+        ({}, "b9eb537f528465d7"),
         (
             {
                 "relations": ("constant", "progression", "arithmetic", "distribute-three", "distribute-two"),
                 "directions": ("rows", "columns"),
                 "choices": "easy",
             },
-            "PIN2",
+            "7787b8f7ab5c9b0b",
         ),
     ],
 )
