@@ -1,8 +1,8 @@
 """A run's folder: `config.json`, `log.jsonl`, `checkpoints/`, `tensorboard/`, and `results.json` once evaluated."""
 
-import hashlib
 import json
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from daren.checkpoint import FORMAT_VERSION, Checkpoint
 from daren.config import Recipe
 from daren.models.model import Model, build_model
 from rpmgen.errors import UserError
-from rpmgen.files import write_whole
+from rpmgen.files import json_checksum, write_whole
 from rpmgen.store.reader import Store, as_store
 
 KEPT_CHECKPOINTS = 2
@@ -47,19 +47,13 @@ class Run:
         if not file.is_file() or not path.exists():
             raise UserError(f"{path} is not a run or a run's checkpoint. Make one with `daren train`.")
         try:
-            stored = dict(json.loads(file.read_bytes()))
-            if (version := stored["format_version"]) > FORMAT_VERSION:
-                raise UserError(f"{path} has run format {version}, and this daren reads up to {FORMAT_VERSION}.")
-            if stored.pop("checksum") != _checksum(stored):
-                raise ValueError
-            self.config = msgspec.convert(stored, RunConfig)
-        except (ValueError, KeyError, TypeError):
-            raise UserError(f"{file} is damaged or was edited. Restore it, or train again.") from None
+            self.config = msgspec.convert(_read(file, "Restore it, or train again."), RunConfig)
+        except msgspec.ValidationError as error:
+            raise UserError(f"{file} does not describe a run: {error}.") from None
 
     @classmethod
     def create(cls, folder: Path, config: RunConfig) -> "Run":
-        stored = {"format_version": FORMAT_VERSION, **msgspec.to_builtins(config)}
-        write_whole(folder / "config.json", json.dumps(stored | {"checksum": _checksum(stored)}, indent=2).encode())
+        _write(folder / "config.json", msgspec.to_builtins(config))
         return cls(folder)
 
     @property
@@ -76,10 +70,10 @@ class Run:
 
     def results(self) -> dict[str, Any] | None:
         file = self.folder / "results.json"
-        try:
-            return dict(json.loads(file.read_bytes())) if file.exists() else None
-        except (ValueError, TypeError):
-            raise UserError(f"{file} is damaged. Run `daren eval` on that run again.") from None
+        return _read(file, "Run `daren eval` on that run again.") if file.exists() else None
+
+    def save_results(self, results: dict[str, Any]) -> None:
+        _write(self.folder / "results.json", results)
 
     def checkpoints(self) -> dict[int, Path]:
         """By step, ascending."""
@@ -134,5 +128,19 @@ def as_run(run: Run | str | os.PathLike[str]) -> Run:
     return run if isinstance(run, Run) else Run(run)
 
 
-def _checksum(stored: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(stored, sort_keys=True).encode()).hexdigest()
+def _write(file: Path, content: dict[str, Any]) -> None:
+    stored = {"format_version": FORMAT_VERSION, **content}
+    write_whole(file, json.dumps(stored | {"checksum": json_checksum(stored)}, indent=2).encode())
+
+
+def _read(file: Path, advice: str) -> dict[str, Any]:
+    with suppress(ValueError, KeyError, TypeError):
+        stored = dict(json.loads(file.read_bytes()))
+        if (version := stored["format_version"]) > FORMAT_VERSION:
+            raise UserError(
+                f"{file} has run format {version}, and this daren reads up to {FORMAT_VERSION}. Upgrade it."
+            )
+        if stored.pop("checksum") == json_checksum(stored):
+            del stored["format_version"]
+            return stored
+    raise UserError(f"{file} is damaged or was edited. {advice}")

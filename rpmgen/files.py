@@ -1,5 +1,7 @@
 """Writing files so that a crash or a second command cannot leave half of one."""
 
+import hashlib
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,6 +30,11 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_whole(path: Path, content: bytes) -> None:
     with replacing(path) as temporary:
         temporary.write_bytes(content)
+
+
+def json_checksum(value: object) -> str:
+    """The same for a value before it is written as JSON and after it is read back."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 @contextmanager

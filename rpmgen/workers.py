@@ -6,7 +6,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
@@ -74,6 +74,16 @@ def start_workers(
             ) from error
         finally:
             executor.shutdown(kill_workers=True)
+
+
+@contextmanager
+def threaded(count: int, backlog: int = 0) -> Iterator[Workers]:
+    """For tasks that mostly wait, or that release the GIL."""
+    executor = ThreadPoolExecutor(count)
+    try:
+        yield Workers(count, executor, backlog) if count > 1 else Workers()
+    finally:
+        executor.shutdown(cancel_futures=True)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from rpmgen.progress import progress
 from rpmgen.store.reader import Store
 
 Encode = Callable[[Tensor], Tensor]
-READERS = 4
+MOST_READERS = 4
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def read_rows(
     """Ascending `rows` of an array, or their codes, as one tensor on `home`. A `title` shows a progress bar."""
     values = None
     with progress(title, len(rows), " panels") as bar:
-        for positions, part in store.pieces(array, rows, min(READERS, torch.get_num_threads())):
+        for positions, part in store.pieces(array, rows, reader_threads()):
             piece = as_tensor(part) if encode is None else encode(as_tensor(part))
             if values is None:
                 values = torch.empty((len(rows), *piece.shape[1:]), dtype=piece.dtype, device=home)
@@ -56,6 +56,10 @@ def read_rows(
             bar.update(len(positions))
     assert values is not None
     return values
+
+
+def reader_threads() -> int:
+    return min(MOST_READERS, torch.get_num_threads())
 
 
 def as_tensor(array: np.ndarray) -> Tensor:

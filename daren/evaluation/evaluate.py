@@ -19,7 +19,6 @@ from daren.run import Run, as_run
 from rpmgen.audit.shortcuts import shortcut_score
 from rpmgen.errors import UserError
 from rpmgen.family import family_of
-from rpmgen.files import write_whole
 from rpmgen.puzzles import Puzzles
 from rpmgen.store.reader import Store
 
@@ -113,6 +112,6 @@ def _keep(run: Run, results: dict[str, Any]) -> None:
     if earlier.get("step") == results["step"]:
         results = earlier | results | {"splits": earlier["splits"] | results["splits"]}
     try:
-        write_whole(run.folder / "results.json", json.dumps(results, indent=2).encode())
+        run.save_results(results)
     except OSError as error:
         log.warning(f"The results were not saved in {run.folder}: {error.strerror}.")

@@ -38,6 +38,7 @@ SHIFT_SHARE = 0.11
 SLOT_KL_SHARE = 0.1
 OUTLINE_SIDE, THUMBNAIL_SIDE = 32, 16
 MOST_SLOTS, MOST_VALUES = 64, 32
+FIXED_SETTINGS = {"objective": "beta-vae", "likelihood": "bernoulli", "reasoner": "row-variance", "decoder": "daren"}
 
 
 class EvidenceModel(Model):
@@ -46,6 +47,7 @@ class EvidenceModel(Model):
 
     def __init__(self, recipe: Recipe, shape: DataShape) -> None:
         super().__init__(recipe, shape)
+        _check_settings(recipe)
         self.options = options = recipe.options or {}
         self.slots, values = options["slots"], options["values"]
         _check_room(shape, self.slots, values)
@@ -208,6 +210,17 @@ def _thumbnails(panels: Tensor) -> Tensor:
     return F.adaptive_avg_pool2d(torch.cat([as_pixels(panels), outlines(panels)[:, None]], 1), THUMBNAIL_SIDE).flatten(
         1
     )
+
+
+def _check_settings(recipe: Recipe) -> None:
+    if "slots" not in (recipe.options or {}):
+        raise UserError("The model 'evidence' needs its own stages and options. Use --recipe evidence.")
+    for key, value in FIXED_SETTINGS.items():
+        if getattr(recipe, key) != value:
+            raise UserError(f"The recipe 'evidence' has its own {key}, which --set cannot replace.")
+    for stage in recipe.stages:
+        if stage.autoencode not in ("nothing", "grid") or stage.freeze_encoder or not stage.reason:
+            raise UserError(f"In the recipe 'evidence', the stage '{stage.name}' must reason and train the encoder.")
 
 
 def _check_room(shape: DataShape, slots: int, values: int) -> None:

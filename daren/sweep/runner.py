@@ -4,9 +4,7 @@ import json
 import logging
 import os
 import sys
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,7 +23,7 @@ from rpmgen.errors import UserError
 from rpmgen.files import sole_writer, write_whole
 from rpmgen.progress import tracked
 from rpmgen.store.reader import Store
-from rpmgen.workers import MOST_WORKERS, Workers, start_workers
+from rpmgen.workers import MOST_WORKERS, start_workers, threaded
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +72,7 @@ def run_sweep(
                 Launch(job, str(out), cards[index % len(cards)] if cards else device, threads, modules)
                 for index, job in enumerate(batch)
             )
-            with start_workers(scheduler=scheduler) if scheduler else _threads(count) as pool:
+            with start_workers(scheduler=scheduler) if scheduler else threaded(count, backlog=len(batch)) as pool:
                 for job, failure in zip(
                     batch, tracked(pool.map(launch, launches), title, len(batch), " runs"), strict=True
                 ):
@@ -93,6 +91,7 @@ def _is_done(job: Job, store: Store, out: Path) -> bool:
     """Also refuses, before anything starts, a job that cannot fit its store or that contradicts its folder."""
     run = Run(out / job.name) if (out / job.name / "config.json").exists() else None
     configure(store, out / job.name, torch.device("cpu"), job.recipe, None, job.seed, {}, run.config if run else None)
+    store.count("test")
     if job.metrics:
         require_grid(store, "metrics = true")
     results = (run.results() if run else None) or {}
@@ -116,13 +115,3 @@ def _runs_at_once(stores: list[Store], cards: list[str]) -> int:
         per_card = min(RUNS_PER_CARD, torch.cuda.get_device_properties(cards[0]).total_memory * 0.9 // each)
         return max(1, min(int(per_card) * len(cards), loky.cpu_count()))
     return max(1, min(torch.get_num_threads(), int(psutil.virtual_memory().available // each)))
-
-
-@contextmanager
-def _threads(count: int) -> Iterator[Workers]:
-    """Each thread only waits for a process."""
-    executor = ThreadPoolExecutor(count)
-    try:
-        yield Workers(count, executor, backlog=2**20)
-    finally:
-        executor.shutdown(cancel_futures=True)

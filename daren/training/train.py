@@ -16,6 +16,7 @@ from daren import ranks
 from daren.batch import DataShape
 from daren.checkpoint import Checkpoint
 from daren.config import OPERATING_FIELDS, Recipe
+from daren.data.bank import reader_threads
 from daren.data.loader import default_memory_gb, require_grid
 from daren.hardware import choose_device, choose_precision, describe
 from daren.models.model import build_model
@@ -53,6 +54,7 @@ def train(
         weights = build_model(config.recipe, config.shape, config.seed).state_dict()
         if not earlier:
             _require_unused(out, resume)
+            store.check(_arrays_to_check(config, store), reader_threads())
         ranks.wait_for_all()
         if ranks.index() == 0:
             stack.enter_context(sole_writer(out, out))
@@ -109,6 +111,14 @@ def configure(
         describe(device) + (f", {ranks.count()} ranks" if ranks.count() > 1 else ""),
         {package: version(package) for package in ("rpmgen", "torch", "numpy")},
     )
+
+
+def _arrays_to_check(config: RunConfig, store: Store) -> list[str]:
+    """Damage should stop a run now, not when a later stage meets it. What is streamed is checked as it is read."""
+    uses_grid = any(stage.steps and stage.autoencode == "grid" for stage in config.recipe.stages)
+    used = ("panels", "factors", "splits/train/", "splits/val/", *(["grid/"] if uses_grid else []))
+    records = store.manifest.checksums
+    return [name for name in records if name.startswith(used) and records[name].nbytes <= config.memory_gb * 1e9]
 
 
 def _ranks_on_this_machine() -> int:

@@ -1,7 +1,5 @@
 """A store's root attributes: what it holds, how it was made, and the checksums that prove it whole."""
 
-import hashlib
-import json
 import math
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +9,7 @@ import numpy as np
 
 from rpmgen.errors import UserError
 from rpmgen.factors import Factor, FactorSpace
+from rpmgen.files import json_checksum
 
 FORMAT_VERSION = 1
 
@@ -80,7 +79,7 @@ class Manifest:
             "rule_factors": [factor.name for factor in self.factors if factor.rule],
             **msgspec.to_builtins(self),
         }
-        return {**attributes, "manifest_checksum": _checksum(attributes)}
+        return {**attributes, "manifest_checksum": json_checksum(attributes)}
 
     @classmethod
     def from_attributes(cls, attributes: dict[str, Any], origin: object) -> "Manifest":
@@ -92,13 +91,9 @@ class Manifest:
             raise UserError(
                 f"{origin} has store format {version}, and this rpmgen reads up to {FORMAT_VERSION}. Upgrade rpmgen."
             )
-        if attributes.pop("manifest_checksum", None) != _checksum(attributes):
+        if attributes.pop("manifest_checksum", None) != json_checksum(attributes):
             raise UserError(f"The manifest of {origin} is damaged or was edited. Copy or build the store again.")
         try:
             return msgspec.convert(attributes, cls)
         except msgspec.ValidationError as error:
             raise UserError(f"The manifest of {origin} is malformed: {error}.") from None
-
-
-def _checksum(attributes: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(attributes, sort_keys=True).encode()).hexdigest()

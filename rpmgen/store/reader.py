@@ -2,8 +2,7 @@
 
 import os
 import zipfile
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +11,11 @@ import zarr
 from zarr.storage import LocalStore, ZipStore
 
 from rpmgen.errors import UserError
+from rpmgen.progress import tracked
 from rpmgen.puzzles import Puzzles
 from rpmgen.store.hashes import checksum
 from rpmgen.store.manifest import ArrayRecord, Manifest
-from rpmgen.workers import Workers
+from rpmgen.workers import threaded
 
 
 class Store:
@@ -88,6 +88,13 @@ class Store:
     def shards(self, array: str) -> Iterator[np.ndarray]:
         return (self.shard(array, index) for index in range(len(self.record(array).shards)))
 
+    def check(self, arrays: Iterable[str], threads: int = 1) -> None:
+        """Read every shard of these arrays, only to learn now whether one is damaged."""
+        shards = [(array, index) for array in arrays for index in range(len(self.record(array).shards))]
+        with threaded(threads) as workers:
+            checked = workers.map(lambda shard: len(self.shard(*shard)), shards)
+            list(tracked(checked, "Checking the store", len(shards), " shards"))
+
     def read(self, array: str, start: int = 0, stop: int | None = None) -> np.ndarray:
         """A run of rows; by default the whole array."""
         record = self.record(array)
@@ -112,8 +119,8 @@ class Store:
             return positions, shard if np.array_equal(wanted, np.arange(len(shard))) else shard.take(wanted, axis=0)
 
         groups = np.split(order, np.flatnonzero(np.diff(shards[order])) + 1) if len(rows) else []
-        with ThreadPoolExecutor(threads) as executor:
-            yield from Workers(threads, executor if threads > 1 else None).map(piece, groups)
+        with threaded(threads) as workers:
+            yield from workers.map(piece, groups)
 
     def take(self, array: str, rows: np.ndarray) -> np.ndarray:
         """Rows in any order and shape. Each shard that they touch is read once."""

@@ -185,6 +185,8 @@ class StoreWriter:
                 "The source's pixels or a relation's code must differ from those of the first build."
             )
         self._root.attrs.put(manifest.to_attributes())
+        for leftover in (self._work / "store").rglob("*.partial"):  # zarr's, from a write that a kill cut short
+            leftover.unlink()
         if self._out.exists():
             self._out.rename(self._work / "replaced")
         (self._work / "store").rename(self._out)
@@ -236,9 +238,11 @@ def writing_store(
 def check_destination(out: Path, overwrite: bool) -> None:
     if out.suffix == ".zip":
         raise UserError(f"A store is built as a folder, not as {out.name}. Build it, then run `rpmgen pack`.")
-    if out.exists() and not overwrite:
+    if not out.exists() or (out.is_dir() and not out.is_symlink() and not any(out.iterdir())):
+        return
+    if not overwrite:
         raise UserError(f"{out} already exists. Choose another --out, or pass --overwrite to replace it.")
-    if out.exists() and not (out / "splits" / "zarr.json").is_file():
+    if not (out / "splits" / "zarr.json").is_file():
         raise UserError(f"{out} exists and is not a store, so --overwrite will not delete it. Choose another --out.")
 
 

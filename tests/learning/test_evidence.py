@@ -110,4 +110,5 @@ def test_it_says_which_stores_it_cannot_serve(daren, store, build_toy, pgm_store
 
     assert "cnn-wren" in refusal(pgm_store.path)
     assert "must also have constant" in refusal(build_toy(relations=("progression",)).path)
+    assert "its own objective" in refusal(store.path, "--set", "objective=factor-vae")
     assert "Raise options.slots" in refusal(store.path, "--set", "options.slots=3")

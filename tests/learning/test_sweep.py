@@ -1,6 +1,5 @@
 import csv
 import io
-import json
 import shutil
 from pathlib import Path
 
@@ -89,8 +88,8 @@ def test_a_table_refuses_to_mix_test_sets(daren, swept, build_toy, tmp_path):
     ("dataset", "look_alikes", "shown"), [("dsprites", False, True), ("sprites", False, False), ("sprites", True, True)]
 )
 def test_the_papers_figures_stand_only_beside_its_own_datasets(swept, tmp_path, dataset, look_alikes, shown):
-    results = shutil.copytree(swept[0] / GOOD[0], tmp_path / "run") / "results.json"
-    results.write_text(json.dumps(json.loads(results.read_text()) | {"dataset": dataset}))
+    run = Run(shutil.copytree(swept[0] / GOOD[0], tmp_path / "run"))
+    run.save_results(run.results() | {"dataset": dataset})
     assert ("99.3 ± 0.5" in make_table(tmp_path, look_alikes=look_alikes)) == shown
 
 

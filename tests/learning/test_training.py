@@ -198,6 +198,12 @@ def test_what_needs_the_grid_refuses_a_store_without_one(daren, run, build_toy, 
     assert not list(tmp_path.iterdir())
 
 
+def test_a_damaged_store_is_refused_before_the_first_stage(daren, store_copy, tmp_path):
+    (store_copy / "splits/train/answer/c/0").unlink()
+    assert "shard splits/train/answer/c/0" in daren.fails("train", store_copy, "--out", tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
 def test_a_run_is_never_overwritten_or_resumed_as_another(daren, run, store, build_toy):
     command = ("train", store.path, "--out", run.folder)
     assert "Add --resume" in daren.fails(*command)
