@@ -13,6 +13,7 @@ from pathlib import Path
 
 import torch
 
+from benchmarks.agreement import measure_agreement
 from benchmarks.measure import report, run_command
 from benchmarks.training import measure_steps, step_seconds
 from daren.hardware import choose_device, describe
@@ -54,6 +55,6 @@ if __name__ == "__main__":
     print(describe(chosen), "with torch", torch.__version__, flush=True)
     failed = subprocess.run([sys.executable, "-m", "pytest", "-q", "-m", "cuda", "tests/learning"]).returncode
     with tempfile.TemporaryDirectory() as folder:
-        for measure in (measure_steps, measure_streaming, measure_sweep):
+        for measure in (measure_steps, measure_agreement, measure_streaming, measure_sweep):
             measure(Path(folder), chosen)
     sys.exit(failed)

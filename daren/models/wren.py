@@ -28,6 +28,11 @@ class WReN(Reasoner):
         self.graph = mlp(EDGE_WIDTH, GRAPH_WIDTH, GRAPH_WIDTH)
         self.dropout = SharedDropout(recipe.dropout)
         self.output = nn.Linear(GRAPH_WIDTH, 1 + (shape.meta_targets if recipe.meta_weight else 0))
+        # Glorot's initialization: over seven layers, torch's default shrinks the input far below the biases.
+        for layer in self.modules():
+            if isinstance(layer, nn.Linear):
+                nn.init.xavier_uniform_(layer.weight)
+                nn.init.zeros_(layer.bias)
 
     def forward(self, context: Tensor, choices: Tensor) -> Tensor:
         return self._outputs(context, choices)[..., 0]

@@ -6,7 +6,7 @@ from rpmgen.errors import UserError, unknown
 from rpmgen.pgm.layout import check_size
 from rpmgen.pgm.regimes import REGIMES, SPLITS
 from rpmgen.pgm.structures import Structures, structures
-from rpmgen.pgm.triples import DIRECTIONS, MOST_TRIPLES, RELATIONS
+from rpmgen.pgm.triples import ATTRIBUTES, DIRECTIONS, MOST_TRIPLES, RELATIONS
 
 MOST_PUZZLES = 100_000_000
 
@@ -22,6 +22,8 @@ class PgmSpec:
     """Some of progression, XOR, OR, AND and consistent-union; by default all."""
     rule_counts: tuple[int, ...] | None = None
     """How many triples a puzzle may have; by default one to four."""
+    rule_factors: tuple[str, ...] | None = None
+    """The attributes that may carry a rule, such as shape-size; by default all."""
     directions: tuple[str, ...] = DIRECTIONS
     distractors: bool = True
     """Whether the attributes without a rule vary, or stay fixed within a puzzle."""
@@ -41,6 +43,7 @@ class PgmSpec:
             raise unknown("PGM-style regime", self.regime, REGIMES)
         for kind, names, known in (
             ("PGM-style relation", self.allowed_relations, RELATIONS[1:]),
+            ("PGM-style attribute", self.allowed_attributes, ATTRIBUTES),
             ("direction", self.directions, DIRECTIONS),
         ):
             if not names:
@@ -55,7 +58,7 @@ class PgmSpec:
                 raise UserError(
                     f"The regime {self.regime} has no {split} puzzle with the relations "
                     f"{', '.join(self.allowed_relations)} and the rule counts {list(self.allowed_counts)}. "
-                    f"Allow more of either, or pass --{split} 0."
+                    f"Allow more of those or of --rule-factors, or pass --{split} 0."
                 )
 
     @property
@@ -71,5 +74,9 @@ class PgmSpec:
     def allowed_counts(self) -> tuple[int, ...]:
         return tuple(range(1, MOST_TRIPLES + 1) if self.rule_counts is None else self.rule_counts)
 
+    @property
+    def allowed_attributes(self) -> tuple[str, ...]:
+        return ATTRIBUTES if self.rule_factors is None else tuple(self.rule_factors)
+
     def structures(self, split: str) -> Structures:
-        return structures(self.regime, split, self.allowed_relations, self.allowed_counts)
+        return structures(self.regime, split, self.allowed_relations, self.allowed_counts, self.allowed_attributes)

@@ -34,8 +34,13 @@ class Structures:
 
 
 @cache
-def structures(regime: str, split: str, relations: tuple[str, ...], rule_counts: tuple[int, ...]) -> Structures:
-    options = [np.array([NONE, *(c for c in codes if RELATIONS[c] in relations)], np.uint8) for codes in CARRIES]
+def structures(
+    regime: str, split: str, relations: tuple[str, ...], rule_counts: tuple[int, ...], attributes: tuple[str, ...]
+) -> Structures:
+    options = [
+        np.array([NONE, *(code for code in codes if RELATIONS[code] in relations and name in attributes)], np.uint8)
+        for name, codes in zip(ATTRIBUTES, CARRIES, strict=True)
+    ]
     rules = np.stack(np.meshgrid(*options, indexing="ij"), axis=-1).reshape(-1, len(ATTRIBUTES))
     rules = rules[np.isin(np.count_nonzero(rules, axis=1), rule_counts)]
     rules = rules[~has_any(rules, CLASHES) & REGIMES[regime].admits(split, rules)]

@@ -154,3 +154,10 @@ def test_pgm_style_stores_use_the_same_commands(rpmgen, pgm_store, tmp_path):
     assert audit["solvers"]["choices_only"]["most typical"] == pytest.approx(1 / 8, abs=0.05)
     assert "pgm-style" in rpmgen("info", pgm_store.path)
     assert pgm_store.manifest.content_hash in rpmgen("rebuild", pgm_store.path, "--workers", 1, "--out", tmp_path / "b")
+
+
+def test_pgm_style_rules_can_be_kept_to_some_attributes(rpmgen, tmp_path):
+    counts = ("--train", 100, "--val", 0, "--test", 0, "--workers", 1)
+    rpmgen("build", "pgm-style", *counts, "--rule-factors", "shape-position,line-type", "--out", tmp_path / "a")
+    assert Store(tmp_path / "a").puzzles("train").labels["rules"].any(axis=0).nonzero()[0].tolist() == [4, 6]
+    assert "valid" in rpmgen("verify", tmp_path / "a")
