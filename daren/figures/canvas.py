@@ -17,6 +17,7 @@ STYLE: dict[Any, Any] = {
     "axes.prop_cycle": cycler(color=[BLUE, ORANGE, GREEN, "#cc79a7", "#56b4e9", "#d55e00"]),
     "legend.frameon": False,
     "savefig.dpi": 200,
+    "savefig.bbox": "tight",
     "pdf.fonttype": 42,
     # Names come from users' catalogs, and a dollar sign in one is a dollar sign.
     "text.parse_math": False,

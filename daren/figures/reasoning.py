@@ -19,7 +19,7 @@ def solved_puzzles(model: Model, panels: np.ndarray, codes: Tensor, answers: np.
     """A row for each puzzle: its matrix, each choice with its score, and the model's account of the rule."""
     scores = model.score(codes).cpu().numpy()
     explanations = [model.explain(puzzle) for puzzle in codes]
-    result = figure(8.4, 2.9 * len(panels))
+    result = figure(7.4, 3.1 * len(panels))
     for index, row in enumerate(result.subfigures(len(panels), squeeze=False)[:, 0]):
         row.suptitle(titles[index], x=0.01, ha="left", fontsize=9)
         _draw_puzzle(row, panels[index], scores[index], int(answers[index]), explanations[index])
@@ -38,7 +38,7 @@ def edge_norms(wren: WReN, matrices: Tensor) -> Figure:
 
 
 def _draw_puzzle(row: SubFigure, panels: np.ndarray, scores: np.ndarray, answer: int, why: Explanation | None) -> None:
-    grid = row.add_gridspec(2, 2, width_ratios=(1, 2.1), height_ratios=(1, 1.5))
+    grid = row.add_gridspec(2, 2, width_ratios=(1, 2.1), height_ratios=(1, 1.2))
     matrix = np.concatenate([panels[:CONTEXT_PANELS], np.full_like(panels[:1], 235)])
     axes = row.add_subplot(grid[:, 0])
     draw_pictures(axes, matrix.reshape(3, 3, *panels.shape[1:]))
@@ -49,14 +49,11 @@ def _draw_puzzle(row: SubFigure, panels: np.ndarray, scores: np.ndarray, answer:
         ", ".join(["answer"] * (choice == answer) + ["picked"] * (choice == picked)) for choice in range(len(scores))
     ]
     draw_pictures(
-        axes, panels[None, CONTEXT_PANELS:], ["score"], [f"{s:.1f}\n{m}" for s, m in zip(scores, marks, strict=True)]
+        axes, panels[None, CONTEXT_PANELS:], [], [f"{s:.1f}\n{m}" for s, m in zip(scores, marks, strict=True)]
     )
-    axes.set_yticks([])
-    axes.set_aspect("auto" if why else axes.get_aspect())
     for choice, colour in {picked: BLUE, answer: GREEN}.items():
         axes.add_patch(Rectangle((choice - 0.5, -0.5), 1, 1, fill=False, color=colour, linewidth=2.5, clip_on=False))
     if why:
-        axes.set_aspect(panels.shape[1] / panels.shape[2])
         table = row.add_subplot(grid[1, 1])
         draw_table(table, why.values.cpu().numpy(), why.rows, [], why.style)
         table.set_xlabel(why.caption)

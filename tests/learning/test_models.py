@@ -10,7 +10,7 @@ from torch.distributions import Normal, kl_divergence
 
 from benchmarks.baseline import plain_wren
 from daren.models import gm_rpm
-from daren.models.decoders import NarrowUpconv
+from daren.models.decoders import ShuffledUpconv
 from daren.models.wren import WReN
 from daren.objectives.regularizers import OBJECTIVES
 from daren.objectives.total_correlation import Discriminator, minibatch_estimate
@@ -92,10 +92,16 @@ def test_the_fast_wren_equals_a_plain_loop_over_pairs(shape, projection, choice_
         torch.testing.assert_close(torch.autograd.grad(scores, inputs, direction), gradients)
 
 
-@given(channels=st.integers(1, 3), height=st.integers(1, 6), width=st.integers(1, 6))
-def test_the_narrow_upconv_is_a_transposed_convolution(channels, height, width):
-    layer, maps = NarrowUpconv(5, channels).to(memory_format=torch.channels_last), torch.randn(2, 5, height, width)
-    torch.testing.assert_close(layer(maps), F.conv_transpose2d(maps, layer.weight, layer.bias, 2, 1))
+@given(
+    channels=st.integers(1, 3),
+    sides=st.tuples(st.integers(1, 6), st.integers(1, 6)),
+    geometry=st.sampled_from([(4, 1, 0), (3, 0, 0), (3, 0, 1), (3, 0, (0, 1))]),
+)
+def test_the_shuffled_upconv_is_a_transposed_convolution(channels, sides, geometry):
+    size, *paddings = geometry
+    layer, maps = ShuffledUpconv(5, channels, size, 2, *paddings), torch.randn(2, 5, *sides)
+    layer.to(memory_format=torch.channels_last)
+    torch.testing.assert_close(layer(maps), F.conv_transpose2d(maps, layer.weight, layer.bias, 2, *paddings))
 
 
 def test_row_averaging_by_hand():
