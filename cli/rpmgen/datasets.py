@@ -26,7 +26,9 @@ PGM and RAVEN are imported from files that you fetch yourself:
 def list_datasets(catalog: Path | None, data_dir: Path | None, as_json: bool) -> None:
     """List the datasets, their size and licence, and whether they are on disk.
 
-    Example: rpmgen list --catalog my-data.toml
+    \b
+    Example:
+      rpmgen list --catalog my-data.toml
     """
     from rpmgen import sources
 
@@ -51,7 +53,9 @@ def list_datasets(catalog: Path | None, data_dir: Path | None, as_json: bool) ->
 def download(name: str, catalog: Path | None, data_dir: Path | None) -> None:
     """Download and check a dataset's file, and print its path. A broken download carries on where it stopped.
 
-    Example: rpmgen download shapes3d --data-dir data
+    \b
+    Example:
+      rpmgen download shapes3d --data-dir data
     """
     from rpmgen import sources
 

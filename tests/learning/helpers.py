@@ -22,7 +22,5 @@ def step_input(batch, stage):
     return StepInput(batch if stage.needs_puzzles else None, pictures, torch.tensor(0.5, device=batch.panels.device))
 
 
-def assert_same_weights(run, other, **tolerance):
-    torch.testing.assert_close(
-        run.checkpoint().model, other.checkpoint().model, **(tolerance or {"rtol": 0, "atol": 0})
-    )
+def assert_same_weights(run, other):
+    torch.testing.assert_close(run.checkpoint().model, other.checkpoint().model, rtol=0, atol=0)
