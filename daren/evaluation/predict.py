@@ -1,6 +1,5 @@
 """Solving a store's puzzles with a model, in float32. Each different panel is encoded once."""
 
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -46,11 +45,8 @@ def predict(model: Model, store: Store, puzzles: Puzzles, device: torch.device) 
     for part in np.array_split(panels, parts):
         rows, members = renumbered(part)
         codes = encode_stored(model, store, model.reads, rows, device)
-        with progress("Solving", len(part), " puzzles") as bar:
-            for chosen in _choose(model, codes, members):
-                choices.append(chosen)
-                bar.update(len(chosen))
-    return torch.cat(choices).cpu().numpy()
+        choices.append(_choose(model, codes, members, "Solving"))
+    return np.concatenate(choices)
 
 
 class Validation:
@@ -65,11 +61,16 @@ class Validation:
     def accuracy(self, model: Model, device: torch.device) -> float:
         if self._panels is None:
             self._panels = read_rows(self._store, self._array, self._rows, torch.device("cpu"))
-        chosen = torch.cat(list(_choose(model, encode_rows(model, self._panels, device), self._members)))
-        return float((chosen.cpu().numpy() == self._puzzles.answer).mean())
+        chosen = _choose(model, encode_rows(model, self._panels, device), self._members)
+        return float((chosen == self._puzzles.answer).mean())
 
 
 @torch.no_grad()
-def _choose(model: Model, codes: Tensor, members: np.ndarray) -> Iterator[Tensor]:
-    for rows in as_tensor(members).to(codes.device).split(PUZZLES_AT_ONCE[codes.device.type]):
-        yield model.score(codes[rows]).argmax(dim=1)
+def _choose(model: Model, codes: Tensor, members: np.ndarray, title: str | None = None) -> np.ndarray:
+    # Made once: a small tensor kept from each batch would stop malloc from reusing that batch's large ones.
+    chosen, size = codes.new_empty(len(members), dtype=torch.long), PUZZLES_AT_ONCE[codes.device.type]
+    with progress(title, len(members), " puzzles") as bar:
+        for rows, part in zip(as_tensor(members).to(codes.device).split(size), chosen.split(size), strict=True):
+            part.copy_(model.score(codes[rows]).argmax(dim=1))
+            bar.update(len(rows))
+    return chosen.cpu().numpy()
