@@ -25,6 +25,8 @@ class PuzzleBatch:
     """The store's other arrays for these puzzles, such as `rules`. Using them is extra supervision."""
     encoded: bool = False
     """True where `panels` holds a frozen encoder's codes, (B, 8 + A, E), in place of pixels."""
+    rows: Tensor | None = None
+    """int64 (B, 8 + A): each panel's row in the store. Rows are sorted by factors, so treat them only as names."""
 
     @property
     def context(self) -> Tensor:
@@ -50,8 +52,8 @@ class StepInput:
 
     def tensors(self) -> list[Tensor]:
         batch = self.puzzles
-        given = [batch.panels, batch.answer, *batch.labels.values()] if batch else []
-        return [*given, *([] if self.pictures is None else [self.pictures]), self.progress]
+        given = [batch.panels, batch.answer, batch.rows, *batch.labels.values()] if batch else []
+        return [tensor for tensor in (*given, self.pictures, self.progress) if tensor is not None]
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,8 @@ class DataShape:
     relations: tuple[str, ...]
     directions: tuple[str, ...]
     """The relations and directions that a store over a factor grid enables; empty for other stores."""
+    panel_count: int = 0
+    train_count: int = 0
 
     @classmethod
     def of(cls, store: Store) -> "DataShape":
@@ -75,4 +79,6 @@ class DataShape:
             store.record(meta).shape[1] if meta in store else 0,
             tuple(spec.get("relations", ())),
             tuple(spec.get("directions", ())),
+            store.record("panels").shape[0],
+            store.count("train") if "train" in store.manifest.splits else 0,
         )

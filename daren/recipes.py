@@ -75,30 +75,22 @@ def vae_wren() -> Recipe:
 def evidence() -> Recipe:
     """Discrete slots, and a reasoner that sums over the rule exactly. It has its own encoder and objective."""
     stages = (
-        Stage("find", 400, reason=True),
-        Stage("widen", 500, reason=True),
-        Stage("sharpen", 900, reason=True, decay=True),
-        Stage("joint", 1400, autoencode="grid", reason=True, decay=True),
+        Stage("early", 400, autoencode="grid", reason=True),
+        Stage("middle", 600, autoencode="grid", reason=True, rate_factor=0.5),
+        Stage("late", 1200, autoencode="grid", reason=True, rate_factor=0.5, decay=True),
     )
-    options = {
-        "slots": 12,
-        "values": 12,
-        "survey_puzzles": 2048,
-        "outline_weight": 1.0,
-        "anchor_weight": 2.0,
-        "reconstruction_weight": 1.0,
-    }
+    options = {"slots": 12, "values": 12, "census_weight": 1.0, "anchor_weight": 3.0, "reconstruction_weight": 2.0}
     return Recipe(
         "evidence",
         stages,
         model="evidence",
         encoder="evidence",
-        latents=3,
+        latents=2,
         objective="beta-vae",
-        beta=0.025,
+        beta=0.15,
         reasoning_weight=1.0,
         options=options,
-        batch_size=16,
+        batch_size=8,
         grid_batch_size=32,
         learning_rate=3e-3,
         validations=1,

@@ -63,10 +63,11 @@ class Run:
     def log(self) -> list[dict[str, Any]]:
         """A line that a kill cut short is left out."""
         lines = self.log_file.read_bytes().split(b"\n")[:-1] if self.log_file.exists() else []
-        try:
-            return [json.loads(line) for line in lines]
-        except ValueError:
-            raise UserError(f"{self.log_file} is damaged. Delete it; the checkpoints do not need it.") from None
+        with suppress(ValueError, KeyError, TypeError):
+            entries = [dict(json.loads(line)) for line in lines]
+            if all(entry.pop("checksum") == _short_checksum(entry) for entry in entries):
+                return entries
+        raise UserError(f"{self.log_file} is damaged. Delete it; the checkpoints do not need it.")
 
     def results(self) -> dict[str, Any] | None:
         file = self.folder / "results.json"
@@ -126,6 +127,14 @@ class Run:
 
 def as_run(run: Run | str | os.PathLike[str]) -> Run:
     return run if isinstance(run, Run) else Run(run)
+
+
+def log_line(entry: dict[str, Any]) -> str:
+    return json.dumps(entry | {"checksum": _short_checksum(entry)}) + "\n"
+
+
+def _short_checksum(entry: dict[str, Any]) -> str:
+    return json_checksum(entry)[:8]
 
 
 def _write(file: Path, content: dict[str, Any]) -> None:

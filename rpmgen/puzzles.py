@@ -42,6 +42,11 @@ class Puzzles:
         """(N, 8 + A): the context, then the choices."""
         return np.concatenate([self.context, self.choices], axis=1)
 
+    @property
+    def completed(self) -> np.ndarray:
+        """(N, 9): the context, then the right choice."""
+        return np.column_stack([self.context, self.choices[np.arange(len(self)), self.answer]])
+
     def __len__(self) -> int:
         return len(self.answer)
 

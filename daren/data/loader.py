@@ -7,7 +7,7 @@ The pictures' size decides where they live:
 """
 
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import psutil
@@ -39,6 +39,8 @@ class _Window:
     members: Tensor
     """(items, pictures in an item): rows of the bank."""
     bank: Bank
+    rows: Bank
+    """The store's row of each of the bank's."""
     labels: dict[str, Bank]
 
 
@@ -82,18 +84,24 @@ class _Loader:
     def epoch(self, step: int) -> float:
         return step / self.order.epoch_batches
 
+    def reshuffle(self, seed: tuple[int, ...]) -> None:
+        """Go on as a new loader with this seed would, without loading the pictures again."""
+        self.order, self._next = replace(self.order, seed=(*seed, self.order.seed[-1])), None
+        self._window = self._window and replace(self._window, name=(-1, -1))
+
     def close(self) -> None:
         self._reader.shutdown(wait=False, cancel_futures=True)
         self._window = self._next = None
 
-    def _gather(self, step: int) -> tuple[Tensor, dict[str, Tensor]]:
+    def _gather(self, step: int) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
         name, batch = self.order.place(step)
         if self._window is None or self._window.name != name:
             self._window = self._streamed(name) if self.streams else self._resident(name)
         window = self._window
         rows = ranks.share(window.batches[batch])
-        pictures = window.bank.gather(window.members.index_select(0, rows))
-        return pictures, {name: bank.gather(rows) for name, bank in window.labels.items()}
+        members = window.members.index_select(0, rows)
+        labels = {name: bank.gather(rows) for name, bank in window.labels.items()}
+        return window.bank.gather(members), window.rows.gather(members), labels
 
     def _resident(self, name: tuple[int, int]) -> _Window:
         batches = torch.from_numpy(self.order.batches(name)).to(self._home)
@@ -101,7 +109,7 @@ class _Loader:
             return self._load(
                 name, batches, slice(None), "Encoding panels" if self._encode else f"Loading {self._array}"
             )
-        return _Window(name, batches, self._window.members, self._window.bank, self._window.labels)
+        return replace(self._window, name=name, batches=batches)
 
     def _streamed(self, name: tuple[int, int]) -> _Window:
         self._window = None
@@ -118,7 +126,8 @@ class _Loader:
         rows, members = renumbered(self._members[items])
         values = read_rows(self._store, self._array, rows, self._home, self._encode, title)
         labels = {key: self._bank(as_tensor(array[items])) for key, array in self._labels.items()}
-        return _Window(name, batches, as_tensor(members).to(self._home), self._bank(values), labels)
+        banks = self._bank(values), self._bank(as_tensor(rows))
+        return _Window(name, batches, as_tensor(members).to(self._home), *banks, labels)
 
     def _bank(self, values: Tensor) -> Bank:
         return Bank(values.to(self._home), self._device, self._copies)
@@ -146,8 +155,8 @@ class PuzzleLoader(_Loader):
         super().__init__(store, array, puzzles.panels, labels, batch_size, (*key, 0), device, memory_gb, encode)
 
     def __getitem__(self, step: int) -> PuzzleBatch:
-        panels, labels = self._gather(step)
-        return PuzzleBatch(panels, labels.pop("answer").long(), labels, encoded=self._encode is not None)
+        panels, rows, labels = self._gather(step)
+        return PuzzleBatch(panels, labels.pop("answer").long(), labels, self._encode is not None, rows)
 
 
 class GridLoader(_Loader):

@@ -1,4 +1,6 @@
-"""The `evidence` encoder. Shapes: N pictures, S slots, V values in a slot, H hidden features."""
+"""The `evidence` encoder and decoder. Shapes: N pictures, S slots, V values in a slot, D latents."""
+
+from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
@@ -6,12 +8,11 @@ from torch import Tensor, nn
 
 from daren.batch import DataShape, as_pixels
 from daren.hardware import in_float32, in_slices
+from daren.models.decoders import DarenDecoder
 from daren.models.encoders import padded
 
-HIDDEN = 256
-START_LOG_SHARPNESS = 0.3
-# Keeps one misread panel from vetoing a rule outright.
-DOUBT = 0.01
+HIDDEN, POOLED = 256, 128
+GLIMPSE_SIDE, SKETCH_SIDE = 32, 32
 
 
 def outlines(panels: Tensor) -> Tensor:
@@ -22,36 +23,61 @@ def outlines(panels: Tensor) -> Tensor:
     return edges / edges.amax(dim=(1, 2), keepdim=True).clamp(min=1)
 
 
+def moved(pixels: Tensor, moves: Tensor, mode: str) -> Tensor:
+    """Pixels (N, C, H, W) zoomed about the centre and then shifted. `moves` (N, 3) is right, down and log zoom.
+
+    A shift of 1 is half the picture.
+    """
+    across, down = ((_places(pixels.shape[3 - axis], pixels) - moves[:, axis, None]) for axis in (0, 1))
+    shrink = (-moves[:, 2:]).exp()
+    return _sampled(pixels, (across * shrink, down * shrink), mode)
+
+
+def _places(count: int, like: Tensor) -> Tensor:
+    """The centres of `count` pixels that span -1 to 1."""
+    return (2 * torch.arange(count, device=like.device) + 1) / count - 1
+
+
+def _sampled(pixels: Tensor, places: Sequence[Tensor], mode: str) -> Tensor:
+    across, down = places
+    with in_float32(pixels):
+        grid = torch.stack(torch.broadcast_tensors(across[:, None], down[:, :, None]), dim=3)
+        return F.grid_sample(pixels.float(), grid, mode, "border", align_corners=False)
+
+
+def _block(inputs: int, outputs: int, kernel: int, stride: int) -> list[nn.Module]:
+    return [nn.Conv2d(inputs, outputs, kernel, stride, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(True)]
+
+
 class Trunk(nn.Module):
-    """Pixels and outlines to features. Pooled ones say what is there, wherever it is; a thin map says where."""
+    """Pixels and outlines to features. Pooled ones say what is there, a thin map says where, and a glimpse says how."""
 
     def __init__(self, shape: DataShape) -> None:
         super().__init__()
-        layers: list[nn.Module] = []
-        for inputs, outputs, kernel, stride in (
-            (shape.panel_shape[2] + 1, 16, 4, 2),
-            (16, 32, 4, 2),
-            (32, 64, 4, 2),
-            (64, 64, 3, 1),
-        ):
-            layers += [
-                nn.Conv2d(inputs, outputs, kernel, stride, 1, bias=False),
-                nn.BatchNorm2d(outputs),
-                nn.ReLU(True),
-            ]
-        self.maps, self.where = nn.Sequential(*layers), nn.Conv2d(64, 4, 1)
+        blocks = ((shape.panel_shape[2] + 1, 16, 4, 2), (16, 32, 4, 2), (32, 64, 4, 2), (64, 64, 3, 1))
+        self.maps, self.where = nn.Sequential(*(m for sizes in blocks for m in _block(*sizes))), nn.Conv2d(64, 4, 1)
+        self.glimpse = nn.Sequential(nn.Linear(GLIMPSE_SIDE**2, HIDDEN), nn.BatchNorm1d(HIDDEN), nn.ReLU(True))
 
-    def forward(self, pixels: Tensor) -> Tensor:
+    def forward(self, panels: Tensor) -> Tensor:
+        edges = outlines(panels)
+        pixels = torch.cat([panels * (1 / 255) - 0.5, 2 * edges[..., None]], dim=3).permute(0, 3, 1, 2)
         maps = self.maps(padded(pixels))
-        whole = (maps.shape[2], maps.shape[3])
-        parts = (F.max_pool2d(maps, whole), 4 * F.avg_pool2d(maps, whole), 0.5 * self.where(maps))
-        return torch.cat([part.flatten(1) for part in parts], dim=1)
+        whole, (centres, glimpses) = (maps.shape[2], maps.shape[3]), _glimpses(edges)
+        pooled = F.max_pool2d(maps, whole), 4 * F.avg_pool2d(maps, whole)
+        parts = (*pooled, 0.5 * self.where(maps), self.glimpse(glimpses))
+        return torch.cat([*(part.flatten(1).float() for part in parts), 8 * centres], dim=1)
+
+
+def _glimpses(edges: Tensor) -> tuple[Tensor, Tensor]:
+    """Each outline's centre of mass (N, 2), and the half of the picture's width and height around it."""
+    with in_float32(edges):
+        mass = edges.sum(dim=(1, 2)).clamp(min=1e-6)
+        centres = torch.stack([edges.sum(dim=d) @ _places(edges.shape[3 - d], edges) / mass for d in (1, 2)], dim=1)
+        window = centres[:, :, None] + _places(GLIMPSE_SIDE, edges) / 2
+        return centres, _sampled(edges[:, None], window.unbind(dim=1), "bilinear").flatten(1)
 
 
 class SlotEncoder(nn.Module):
-    merge: Tensor
-    """(S, V, V), 0 or 1: the value, if any, that each of a slot's outputs counts towards."""
-
     def __init__(self, shape: DataShape, slots: int, values: int, latents: int, trunk: nn.Module | None) -> None:
         super().__init__()
         self.adds_outlines = trunk is None
@@ -59,36 +85,43 @@ class SlotEncoder(nn.Module):
         with torch.no_grad():
             width = self.eval()._features(torch.zeros(2, *shape.panel_shape, dtype=torch.uint8)).shape[1]
         self.hidden = nn.Sequential(nn.Linear(width, HIDDEN), nn.BatchNorm1d(HIDDEN), nn.ReLU())
-        self.logits = nn.Linear(HIDDEN, slots * values, bias=False)
-        self.standardize = nn.BatchNorm1d(slots * values, affine=False)
-        self.log_sharpness = nn.Parameter(torch.full((slots, 1), START_LOG_SHARPNESS))
-        self.gaussians = nn.Linear(HIDDEN, 2 * latents)
-        self.register_buffer("merge", torch.eye(values).repeat(slots, 1, 1))
+        self.logits = nn.Linear(HIDDEN, slots * values)
+        self.gaussians = nn.Linear(HIDDEN + 2 * self.adds_outlines, 2 * latents)
 
     def forward(self, panels: Tensor) -> Tensor:
-        """Hidden features (N, H)."""
-        features = in_slices(self.trunk, self._features, panels)
+        """The hidden features, then any keypoints."""
+        features = in_slices(self.trunk, self._features, panels).float()
         with in_float32(features):
-            return self.hidden(features.float())
+            hidden = self.hidden(features)
+            return torch.cat([hidden, features[:, -2:]], dim=1) if self.adds_outlines else hidden
 
-    def outputs(self, hidden: Tensor) -> Tensor:
-        """Each slot's softmax (N, S, V), before its outputs are merged into values."""
-        return (
-            self.standardize(self.logits(hidden)).unflatten(1, self.merge.shape[:2]) * self.log_sharpness.exp()
-        ).softmax(dim=2)
+    def looks(self, panels: Tensor) -> Tensor:
+        """For the census: the hidden features, and the pooled ones, which hold what the others have no use for yet."""
+        features = in_slices(self.trunk, self._features, panels).float()
+        with in_float32(features):
+            return torch.cat([self.hidden(features), features[:, :POOLED]], dim=1)
 
     def _features(self, panels: Tensor) -> Tensor:
-        if not self.adds_outlines:
-            return self.trunk(as_pixels(panels))
-        pixels = torch.cat([panels * (1 / 255) - 0.5, 2 * outlines(panels)[..., None]], dim=3)
-        return self.trunk(pixels.permute(0, 3, 1, 2))
+        return self.trunk(panels if self.adds_outlines else as_pixels(panels))
 
 
-def posteriors(outputs: Tensor, merge: Tensor) -> Tensor:
-    """(N, S, V) over the values in use."""
-    used = merge.amax(dim=1)
-    return (1 - DOUBT) * torch.einsum("nso,sov->nsv", outputs, merge) + DOUBT * used / used.sum(dim=1, keepdim=True)
+class MovingDecoder(nn.Module):
+    """Draws a picture, then shifts and zooms it by the slots' latents, so an object is learned once for all places.
 
+    The picture is DAReN's decoder's plus a one-colour sketch from an MLP, which learns an object's form sooner.
+    """
 
-def value_counts(merge: Tensor) -> Tensor:
-    return merge.amax(dim=1).sum(dim=1)
+    def __init__(self, shape: DataShape, slots: int, latents: int) -> None:
+        super().__init__()
+        self.draw = DarenDecoder(shape, latents, widths=(32, 32, 16, 16))
+        self.plan = nn.Sequential(nn.Linear(latents, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, HIDDEN), nn.ReLU())
+        self.form, self.colour = nn.Linear(HIDDEN, SKETCH_SIDE**2), nn.Linear(HIDDEN, shape.panel_shape[2])
+        self.moves = nn.Parameter(torch.zeros(slots, 3))
+
+    def forward(self, latents: Tensor) -> Tensor:
+        drawn, plan = self.draw(latents), self.plan(latents)
+        form, colour = self.form(plan).float(), 2 + 0.1 * self.colour(plan).float()
+        with in_float32(latents):
+            form = F.interpolate(form.view(-1, 1, SKETCH_SIDE, SKETCH_SIDE), drawn.shape[2:], mode="bilinear")
+            moves = 0.25 * latents[:, : len(self.moves)] @ self.moves
+            return moved(drawn + form * colour[:, :, None, None], moves, "bilinear")

@@ -92,8 +92,7 @@ def _run_drawings(
     if log := [entry for entry in run.log() if entry["step"] <= results["step"]]:
         drawings["learning_curves"] = partial(progress.learning_curves, log, run.config.recipe.stage_starts)
     if isinstance(wren := getattr(model, "reasoner", None), WReN):
-        puzzles = store.puzzles(scored[0], 0, EDGE_PUZZLES)
-        completed = np.column_stack([puzzles.context, puzzles.choices[np.arange(len(puzzles)), puzzles.answer]])
+        completed = store.puzzles(scored[0], 0, EDGE_PUZZLES).completed
         drawings["edge_norms"] = lambda: reasoning.edge_norms(
             wren, model.represent(_codes(model, store, completed, device))
         )

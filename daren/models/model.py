@@ -4,7 +4,7 @@ Shapes: B puzzles, A choices, E numbers that the encoder gives a panel, D number
 """
 
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pkgutil import resolve_name
@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from daren.batch import DataShape, StepInput
 from daren.config import Recipe, Stage
 from rpmgen.plugins import look_up
+from rpmgen.store.reader import Store
 
 MODELS = {"gaussian": "daren.models.gaussian:GaussianModel", "evidence": "daren.evidence.model:EvidenceModel"}
 # Entries of `losses` that are logged but not minimized.
@@ -68,8 +69,8 @@ class Model(nn.Module):
     def parameter_groups(self) -> list[dict[str, Any]]:
         return [{"params": list(self.parameters()), "lr": self.recipe.learning_rate}]
 
-    def start_stage(self, stage: Stage, draw: Callable[[int], StepInput]) -> None:
-        """Called once before a stage's first step; `draw(i)` gives that stage's batches."""
+    def start_stage(self, stage: Stage, store: Store, seed: int) -> None:
+        """Called once before a stage's first step. What it changes must be in the model's weights or buffers."""
 
     def encode_puzzles(self, panels: Tensor) -> Tensor:
         return self.encode(panels.flatten(0, 1)).unflatten(0, panels.shape[:2])

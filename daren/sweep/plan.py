@@ -1,6 +1,5 @@
 """Reads a sweep file and lists its runs."""
 
-import hashlib
 import re
 import tomllib
 from collections import Counter
@@ -16,6 +15,7 @@ import msgspec
 from daren.config import Recipe
 from daren.recipes import load_recipe
 from rpmgen.errors import UserError
+from rpmgen.files import json_checksum
 from rpmgen.store.reader import Store
 
 MOST_RUNS = 10_000
@@ -113,7 +113,7 @@ def _first_stage(job: Job) -> Job | None:
         return None
     neutral = {field: getattr(Recipe, field) for field in REASONING_FIELDS}
     recipe = replace(job.recipe, name="warm-start", stages=(first,), **neutral)
-    key = hashlib.sha256(msgspec.json.encode([job.name.partition("/")[0], recipe, job.seed])).hexdigest()[:12]
+    key = json_checksum(msgspec.to_builtins([job.name.partition("/")[0], recipe, job.seed]))[:12]
     return Job(f"warm-starts/{key}", job.store, recipe, job.seed, evaluated=False)
 
 

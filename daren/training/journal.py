@@ -1,13 +1,12 @@
 """A run's log, as JSON lines and as TensorBoard events."""
 
-import json
 import time
 
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from daren.run import Run
+from daren.run import Run, log_line
 from rpmgen.files import write_whole
 
 
@@ -16,7 +15,7 @@ class Journal:
 
     def __init__(self, run: Run, step: int) -> None:
         entries = [entry for entry in run.log() if entry["step"] <= step]
-        write_whole(run.log_file, "".join(json.dumps(entry) + "\n" for entry in entries).encode())
+        write_whole(run.log_file, "".join(map(log_line, entries)).encode())
         (run.folder / "tensorboard").mkdir(exist_ok=True)
         self._lines = run.log_file.open("a")
         # Written in this thread, where a full disk is an ordinary error; TensorBoard's own writer hangs on one.
@@ -26,7 +25,7 @@ class Journal:
             self._plot(entry)
 
     def write(self, entry: dict[str, float | str]) -> None:
-        self._lines.write(json.dumps(entry) + "\n")
+        self._lines.write(log_line(entry))
         self._lines.flush()
         self._plot(entry)
 

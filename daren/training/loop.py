@@ -48,11 +48,12 @@ class Loop:
                 self._journal = stack.enter_context(closing(Journal(self._run, self._start.step)))
             stack.enter_context(torch.backends.cudnn.flags(enabled=True, benchmark=True))
             stack.enter_context(torch.random.fork_rng([self._device.index] if self._device.type == "cuda" else []))
+            feed = stack.enter_context(closing(Feed(self._store, self._run.config, self._model, self._device)))
             for index, (stage, first) in enumerate(zip(self._recipe.stages, self._recipe.stage_starts, strict=True)):
                 if stage.steps and self._start.step < first + stage.steps:
                     self._model.enter(stage)
-                    with closing(Feed(self._store, self._run.config, index, self._model, self._device)) as feed:
-                        self._run_stage(index, first, feed)
+                    feed.enter(index)
+                    self._run_stage(index, first, feed)
 
     def _run_stage(self, index: int, first: int, feed: Feed) -> None:
         recipe, stage, model = self._recipe, self._recipe.stages[index], self._model
@@ -60,7 +61,7 @@ class Loop:
         feed[begin]  # Loads the data before the bar starts.
         if not begin:
             self._seed(index, -1)
-            model.start_stage(stage, feed.__getitem__)
+            model.start_stage(stage, self._store, self._generator.initial_seed())
             ranks.follow_first(model)
             model.enter(stage)
         step = Step(model, stage, self._device)

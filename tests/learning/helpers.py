@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 
@@ -14,7 +16,7 @@ DEVICES = ["cpu", pytest.param("cuda", marks=[pytest.mark.cuda, needs_cuda])]
 
 
 def model_of(shape, recipe="daren", **settings):
-    return build_model(load_recipe(recipe).with_settings(settings), shape)
+    return build_model(load_recipe(recipe).with_settings(settings), replace(shape, train_count=10**6))
 
 
 def step_input(batch, stage):

@@ -1,18 +1,19 @@
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from daren.batch import DataShape
 from daren.evaluation.evaluate import evaluate
-from daren.evidence import survey
+from daren.evidence.census import Census
 from daren.evidence.likelihood import LINES, Likelihood
-from daren.evidence.network import posteriors
-from daren.evidence.reasoner import EvidenceReasoner
+from daren.evidence.network import moved
+from daren.evidence.order import from_the_right_end, ordered_by_looks, thumbnails
+from daren.evidence.reasoner import EvidenceReasoner, doubted
 from daren.training.train import train
 from rpmgen.grid.relations import BUILT_IN
 
@@ -37,65 +38,97 @@ def test_the_likelihood_is_a_sum_over_the_matrices_that_rpmgen_accepts(relation)
     assert [total.item() for total in totals] == pytest.approx([totals[0].item()] * 3, rel=1e-4)
 
 
-def true_posteriors(store, panels):
-    values = torch.from_numpy(store.take("factors", panels)[..., store.manifest.space.rule_axes]).long()
-    merge = torch.stack([torch.eye(5)[torch.arange(5).clamp(max=size - 1)] for size in (3, 3, 4, 4)])
-    return F.one_hot(values, 5).float(), merge
+def true_values(store):
+    """Of every panel: (P, factors that carry rules)."""
+    return torch.from_numpy(store.read("factors")[:, store.manifest.space.rule_axes].astype(np.int64))
+
+
+def completed(store):
+    return torch.from_numpy(store.puzzles("train").completed.astype(np.int64))
+
+
+def census_of(store, names, seed=0):
+    """With each panel under another name, since a store numbers its panels by their factors."""
+    trials, matrices = names[completed(store)].tensor_split([500])
+    random = torch.Generator().manual_seed(seed)
+    return Census(DataShape.of(store), matrices.view(-1, 3, 3), trials, len(names), 12, 12, random)
+
+
+def partitions(slots):
+    return sorted((values[:, None] == values).flatten().tolist() for values in slots)
 
 
 @pytest.mark.parametrize("directions", [("rows",), ("columns",)])
-def test_true_values_solve_every_relation(build_toy, shape, directions):
+def test_true_values_solve_every_relation(build_toy, directions):
     store = build_toy(relations=ALL, directions=directions, train=0, val=0, test=500)
-    puzzles = store.puzzles("test")
-    outputs, merge = true_posteriors(store, puzzles.panels)
-    values = posteriors(outputs.flatten(0, 1), merge)
-    reasoner = EvidenceReasoner(replace(shape, relations=ALL, directions=directions), 4, 5)
-    reasoner.prior.copy_(values.mean(dim=0))
-    reasoner.allowed.fill_(True)
-    scores = reasoner(values.unflatten(0, (500, 14))).sum(dim=2).log1p().sum(dim=2)
+    puzzles, each = store.puzzles("test"), F.one_hot(true_values(store)).float()
+    posteriors = doubted(each, each.amax(dim=0))
+    reasoner = EvidenceReasoner(DataShape.of(store), 4, 4)
+    reasoner.prior.copy_(posteriors.mean(dim=0))
+    scores = reasoner(posteriors[puzzles.panels.astype(int)]).sum(dim=2).log1p().sum(dim=2)
     assert (scores.argmax(dim=1).numpy() == puzzles.answer).mean() > 0.99
 
 
-def test_sums_tell_which_end_of_a_slot_is_zero(build_toy, shape):
-    store = build_toy(relations=("constant", "arithmetic"), val=0, test=0, train=600)
-    puzzles = store.puzzles("train")
-    outputs, merge = true_posteriors(
-        store, np.column_stack([puzzles.context, puzzles.choices[range(600), puzzles.answer]])
+@pytest.fixture(scope="module", params=[("rows",), ("rows", "columns")], ids="-".join)
+def ample_store(request, build_toy):
+    return build_toy(train=20_000, val=0, test=0, directions=request.param)
+
+
+@settings(max_examples=5)
+@given(seed=st.integers(0, 99))
+@torch.no_grad()
+def test_company_alone_gives_each_factor_one_slot_whatever_the_panels_are_called(ample_store, seed):
+    truth = true_values(ample_store)
+    names = torch.randperm(len(truth), generator=torch.Generator().manual_seed(seed))
+    found = census_of(ample_store, names, seed).by_company()
+    assert partitions(values[names] for values in found) == partitions(truth.T)
+
+
+@pytest.mark.parametrize("relations", [ALL, ("distribute-three",), ("distribute-two", "progression")])
+@torch.no_grad()
+def test_looks_give_each_factor_one_slot_under_any_relations(build_toy, relations):
+    store = build_toy(relations=relations, train=20_000, val=0, test=0)
+    truth, looks = true_values(store), torch.from_numpy(store.read("panels")).flatten(1).float()
+    assert partitions(census_of(store, torch.arange(len(truth))).by_looks(looks)) == partitions(truth.T)
+
+
+@torch.no_grad()
+def test_company_completes_what_looks_only_hint_at(ample_store):
+    truth = true_values(ample_store)
+    found = census_of(ample_store, torch.arange(len(truth))).by_looks((truth[:, 2:3] < 2).float())
+    assert partitions(found) == partitions([truth[:, 2]])
+
+
+@given(numbering=st.permutations(range(5)))
+def test_values_are_ordered_by_their_looks(numbering):
+    places = torch.arange(5).repeat(4)
+    panels = 255 * ((torch.arange(32) - 4 * places[:, None] - 8).abs() < 4).byte()[:, None, :, None].expand(
+        -1, 32, -1, 1
     )
-    flipped = merge.clone()
-    flipped[2, :, :4] = merge[2, :, :4].flip(1)
-    reasoner = EvidenceReasoner(replace(shape, relations=("constant", "arithmetic")), 4, 5)
-    assert torch.equal(survey.best_direction(reasoner, outputs.flatten(0, 1), flipped)[2:], merge[2:])
+    (ordered,) = ordered_by_looks([torch.tensor(numbering)[places]], torch.arange(20), thumbnails(panels))
+    assert torch.equal(ordered, places) or torch.equal(ordered, 4 - places)
 
 
-@given(count=st.integers(2, 6), seed=st.integers(0, 99))
-def test_the_survey_merges_equivalent_outputs_and_drops_duplicate_slots(count, seed):
-    torch.manual_seed(seed)
-    first, second = torch.randint(count, (2, 900))
-    owners = torch.arange(8) % count
-    logits = torch.stack([12.0 * (values[:, None] == owners) for values in (first, first, second)], dim=1)
-    outputs = (logits + 0.3 * torch.randn_like(logits)).softmax(dim=2)
-    merge = survey.merged_values(outputs)
-    assert torch.equal(merge[0] @ merge[0].T, (owners[:, None] == owners).float())
-    assert survey.distinct_slots(posteriors(outputs, merge), torch.tensor([0.5, 0.6, 0.4])).tolist() == [
-        False,
-        True,
-        True,
-    ]
+def test_sums_tell_which_end_of_a_slot_is_zero(build_toy):
+    store = build_toy(relations=("constant", "arithmetic"), val=0, test=0, train=600)
+    x = true_values(store)[:, 2]
+    for values in (x, 3 - x):
+        assert torch.equal(from_the_right_end(values, completed(store), DataShape.of(store)), x)
+
+
+@given(right=st.integers(-3, 3), down=st.integers(-3, 3))
+def test_a_move_is_in_halves_of_the_picture(right, down):
+    picture = torch.zeros(1, 1, 16, 32)
+    picture[..., 6:9, 12:17] = 1
+    shifted = moved(picture, torch.tensor([[right / 16, down / 8, 0]]), "nearest")
+    assert torch.equal(shifted, picture.roll((down, right), (2, 3)))
 
 
 def test_it_finds_the_factors_and_solves_the_puzzles(daren, build_toy, tmp_path):
-    run = train(
-        build_toy(train=10_000),
-        tmp_path,
-        recipe="evidence",
-        steps=500,
-        settings={"options.survey_puzzles": 512},
-        device="cpu",
-    )
+    run = train(build_toy(train=10_000), tmp_path, recipe="evidence", steps=150, device="cpu")
     assert evaluate(run)["splits"]["test_fair"]["accuracy"] >= 0.99
     model = run.model()
-    assert sorted(model.encoder.merge.amax(dim=1).sum(dim=1)[model.open_slots].tolist()) == [3, 3, 4, 4]
+    assert sorted(model.slots.counts[model.slots.open()].tolist()) == [3, 3, 4, 4]
     store = run.store()
     puzzle = store.puzzles("test", 0, 1)
     with torch.no_grad():
@@ -110,5 +143,6 @@ def test_it_says_which_stores_it_cannot_serve(daren, store, build_toy, pgm_store
 
     assert "cnn-wren" in refusal(pgm_store.path)
     assert "must also have constant" in refusal(build_toy(relations=("progression",)).path)
+    assert "larger --train" in refusal(build_toy(train=9999).path)
     assert "its own objective" in refusal(store.path, "--set", "objective=factor-vae")
     assert "Raise options.slots" in refusal(store.path, "--set", "options.slots=3")

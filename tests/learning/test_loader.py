@@ -93,3 +93,13 @@ def test_the_dataset_works_in_workers(store, tmp_path, start_method, zipped):
     assert torch.cat([batch["answer"] for batch in batches]).tolist() == puzzles.answer.tolist()
     del dataset
     assert not list(tmp_path.glob("*.panels"))
+
+
+@pytest.mark.parametrize("memory_gb", [None, 5e-5])
+def test_a_reshuffled_loader_is_a_new_one_and_names_its_panels(store, memory_gb):
+    kept, new = (PuzzleLoader(store, batch_size=4, seed=seed, memory_gb=memory_gb) for seed in (0, (0, 1)))
+    kept[0]
+    kept.reshuffle((0, 1))
+    for step in (0, 1, 40):
+        assert torch.equal(kept[step].panels, new[step].panels)
+        np.testing.assert_array_equal(store.take("panels", kept[step].rows.numpy()), new[step].panels)

@@ -46,7 +46,9 @@ def test_a_step_needs_no_tensors_value(shape, batch, recipe):
     for stage in model.recipe.stages:
         model.enter(stage)
         model.zero_grad()
-        losses = model.losses(step_input(PuzzleBatch(panels, batch.answer.to("meta"), {}), stage), stage)
+        losses = model.losses(
+            step_input(PuzzleBatch(panels, batch.answer.to("meta"), {}, rows=batch.rows.to("meta")), stage), stage
+        )
         sum(value for name, value in losses.items() if name not in READINGS).backward()
         assert all((weight.grad is None) for weight in model.encoder.parameters()) == stage.freeze_encoder
 

@@ -57,10 +57,14 @@ def test_steps_scale_every_stage_in_proportion(recipe, total):
         ("daren", {}, 2),
         ("daren", {"memory_gb": 5e-5}, 4),
         ("staged-wren", {"batch_size": 16}, 5),
-        ("evidence", {"objective": "beta-vae", "options.survey_puzzles": 32}, 5),
+        ("evidence", {"objective": "beta-vae"}, 2),
+        ("evidence", {"objective": "beta-vae"}, 5),
     ],
 )
-def test_resuming_after_ctrl_c_gives_the_unbroken_runs_weights(store, tmp_path, monkeypatch, recipe, settings, stop):
+def test_resuming_after_ctrl_c_gives_the_unbroken_runs_weights(
+    build_toy, tmp_path, monkeypatch, recipe, settings, stop
+):
+    store = build_toy(train=10_000)
     options = {"recipe": recipe, "steps": 6, "settings": QUICK | settings, "seed": 3, "device": "cpu"}
     unbroken = train(store, tmp_path / "unbroken", **options)
     interrupt_after(stop, monkeypatch)
@@ -225,6 +229,18 @@ def test_a_flipped_byte_in_a_run_is_named(run, tmp_path, file, place):
     path.write_bytes(content)
     with pytest.raises(UserError, match=f"{path.name} is damaged"):
         evaluate(tmp_path / "run")
+
+
+@given(place=st.floats(0, 0.999), bit=st.integers(0, 7))
+def test_a_flipped_byte_in_a_log_is_named_or_harmless(run, tmp_path_factory, place, bit):
+    copy, content = tmp_path_factory.mktemp("run"), bytearray(run.log_file.read_bytes())
+    shutil.copy(run.folder / "config.json", copy)
+    content[int(place * len(content))] ^= 1 << bit
+    Run(copy).log_file.write_bytes(content)
+    try:
+        assert Run(copy).log() == run.log()
+    except UserError as error:
+        assert "log.jsonl is damaged" in str(error)
 
 
 def test_two_ranks_train_as_one_process_does_and_resume(store, tmp_path):

@@ -1,0 +1,50 @@
+"""Refuses the settings and stores that `evidence` cannot serve."""
+
+from daren.batch import DataShape
+from daren.config import Recipe
+from daren.evidence.likelihood import LINES, NEED_ORDER
+from rpmgen.errors import UserError
+
+MOST_SLOTS, MOST_VALUES = 64, 32
+LEAST_PUZZLES = 10_000
+FIXED_SETTINGS = {"objective": "beta-vae", "likelihood": "bernoulli", "reasoner": "row-variance", "decoder": "daren"}
+
+
+def check_settings(recipe: Recipe) -> None:
+    if "slots" not in (recipe.options or {}):
+        raise UserError("The model 'evidence' needs its own stages and options. Use --recipe evidence.")
+    for key, value in FIXED_SETTINGS.items():
+        if getattr(recipe, key) != value:
+            raise UserError(f"The recipe 'evidence' has its own {key}, which --set cannot replace.")
+    for stage in recipe.stages:
+        if stage.autoencode != "grid" or stage.freeze_encoder or not stage.reason:
+            raise UserError(
+                f"In the recipe 'evidence', the stage '{stage.name}' must reason, autoencode the grid and train the "
+                "encoder."
+            )
+
+
+def check_store(shape: DataShape, slots: int, values: int) -> None:
+    if not shape.relations or not set(shape.relations) <= set(LINES):
+        raise UserError(
+            "The recipe 'evidence' serves stores built over a factor grid with the five built-in relations, where "
+            "each factor has one value in a panel. For this store, use cnn-wren or vae-wren."
+        )
+    if set(shape.relations) <= set(NEED_ORDER):
+        raise UserError(
+            "The recipe 'evidence' finds a factor's values before their order, so the store must also have "
+            "constant or a distribute relation. Add one to --relations."
+        )
+    if not (1 <= slots <= MOST_SLOTS and 4 <= values <= MOST_VALUES):
+        raise UserError(f"options.slots must be 1 to {MOST_SLOTS}, and options.values 4 to {MOST_VALUES}.")
+    sizes = [len(factor.keep) for factor in shape.factors if factor.rule]
+    if len(sizes) > slots or max(sizes, default=0) > values:
+        raise UserError(
+            f"The recipe 'evidence' has {slots} slots of {values} values, and this store has {len(sizes)} factors of "
+            f"up to {max(sizes)}. Raise options.slots or options.values, or keep fewer values."
+        )
+    if shape.train_count < LEAST_PUZZLES:
+        raise UserError(
+            f"The recipe 'evidence' needs {LEAST_PUZZLES:,} training puzzles or more, and this store has "
+            f"{shape.train_count:,}. Build it with a larger --train."
+        )
