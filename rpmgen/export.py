@@ -11,10 +11,10 @@ import numpy as np
 
 from rpmgen.errors import UserError
 from rpmgen.family import family_of
-from rpmgen.files import sole_writer
 from rpmgen.progress import tracked
 from rpmgen.sheets import picture
-from rpmgen.store.reader import Store, as_store, partial_path
+from rpmgen.store.reader import Store, as_store
+from rpmgen.store.staging import staging
 from rpmgen.workers import start_workers
 
 log = logging.getLogger(__name__)
@@ -64,16 +64,13 @@ def export_raven(
         log.info("`image` keeps a last axis for colour, since grey would hide rules on it.")
     run = max(1, BYTES_PER_TASK // ((8 + choice_count) * store.record("panels").row_bytes))
     tasks = [(name, start, min(start + run, count)) for name, count in counts.items() for start in range(0, count, run)]
-    work = partial_path(out.absolute())
-    with sole_writer(work, out):
-        shutil.rmtree(work / "export", ignore_errors=True)
-        (work / "export" / LAYOUT).mkdir(parents=True)
+    with staging(out.absolute(), "export") as work:
+        shutil.rmtree(work / "store", ignore_errors=True)
+        (work / "store" / LAYOUT).mkdir(parents=True)
         with start_workers(1 if len(tasks) <= len(counts) and workers is None else workers) as pool:
-            written = pool.map(partial(_export_run, store, work / "export" / LAYOUT, size), tasks)
+            written = pool.map(partial(_export_run, store, work / "store" / LAYOUT, size), tasks)
             total = sum(tracked(written, "Exporting", len(tasks), " batches"))
-        (work / "export").rename(out)
-    (work / ".lock").unlink(missing_ok=True)
-    work.rmdir()
+        (work / "store").rename(out)
     return total
 
 

@@ -8,9 +8,8 @@ from functools import lru_cache
 
 import deflate
 import numpy as np
-from numpy.lib import format as npy
 
-from rpmgen.sources.npz import LOCAL_HEADER
+from rpmgen.sources.npz import LOCAL_HEADER, read_header
 
 MOST_ARRAY_BYTES = 4 * 2**20
 
@@ -56,6 +55,4 @@ def _array(name: str, data: memoryview) -> np.ndarray:
 
 @lru_cache(maxsize=16)
 def _header(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype]:
-    stream = io.BytesIO(header)
-    read = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
-    return read(stream)
+    return read_header(io.BytesIO(header))

@@ -15,11 +15,6 @@ from rpmgen.errors import UserError
 from rpmgen.progress import progress
 from rpmgen.sources.source import in_pieces
 
-try:
-    from isal import isal_zlib as zlib
-except ImportError:  # ISA-L is several times faster, but exists only for x86-64 and ARM64.
-    import zlib  # type: ignore[no-redef]  # noqa: F401
-
 # No deflated stream expands by more than this.
 MOST_EXPANSION = 1032
 MOST_SIDE = 2048

@@ -13,9 +13,10 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+from isal import isal_zlib as zlib
 
 from rpmgen.errors import UserError
-from rpmgen.sources.arrays import RowArray, damaged, reading, zlib
+from rpmgen.sources.arrays import RowArray, damaged, reading
 from rpmgen.sources.source import PIECE_BYTES, in_pieces
 
 # Holds a slab of Shapes3D. A larger slab is inflated once for each part of this size.

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
+from isal import isal_zlib as zlib
 from numpy.lib import format as npy
 
 from rpmgen.errors import UserError
 from rpmgen.progress import progress
-from rpmgen.sources.arrays import MOST_EXPANSION, DirectArray, RowArray, damaged, reading, zlib
+from rpmgen.sources.arrays import MOST_EXPANSION, DirectArray, RowArray, damaged, reading
 from rpmgen.sources.source import in_pieces
 
 BLOCK_BYTES = 2**20
@@ -61,7 +62,7 @@ class Member:
 
 
 @dataclass(frozen=True, kw_only=True)
-class StoredArray(DirectArray):
+class MemberArray(RowArray):
     member: Member
 
     def check(self) -> None:
@@ -69,8 +70,12 @@ class StoredArray(DirectArray):
 
 
 @dataclass(frozen=True)
-class DeflatedArray(RowArray):
-    member: Member
+class StoredArray(MemberArray, DirectArray):
+    pass
+
+
+@dataclass(frozen=True)
+class DeflatedArray(MemberArray):
     header_bytes: int
 
     sequential = True
@@ -92,15 +97,11 @@ class DeflatedArray(RowArray):
                 yield span.take(picks, axis=0)
                 done = ready
 
-    def check(self) -> None:
-        self.member.check()
-
 
 @dataclass(frozen=True)
-class FortranArray(RowArray):
+class FortranArray(MemberArray):
     """What NumPy saves for a transposed array. Each row is spread over the whole member, so all of it is loaded."""
 
-    member: Member
     header_bytes: int
 
     sequential = True
@@ -115,9 +116,6 @@ class FortranArray(RowArray):
             raise damaged(self.path, "it ends early")
         values = np.ndarray(self.shape, self.dtype, content, self.header_bytes, order="F")
         return (np.ascontiguousarray(values[piece]) for piece in in_pieces(rows, self.row_bytes))
-
-    def check(self) -> None:
-        self.member.check()
 
 
 def open_npy(path: Path) -> RowArray:
@@ -145,9 +143,13 @@ def open_npz(path: Path, name: str) -> RowArray:
             return _array(stream, member, name)
 
 
+def read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """An npy file's shape, whether it is in Fortran order, and its type."""
+    return (npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0)(stream)
+
+
 def _array(stream: IO[bytes], member: Member, name: str) -> RowArray:
     path = member.path
-    read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
     shape, fortran_order, dtype = read_header(stream)
     if dtype.hasobject:
         raise UserError(f"'{name}' in {path} is a pickle, which is never loaded. Save it as plain numbers or text.")
@@ -157,7 +159,7 @@ def _array(stream: IO[bytes], member: Member, name: str) -> RowArray:
     if fortran_order:
         if size > MOST_FORTRAN_BYTES:
             raise UserError(f"'{name}' in {path} is too large for Fortran order. Save np.ascontiguousarray of it.")
-        return FortranArray(path, shape, dtype, member, header_bytes)
+        return FortranArray(path, shape, dtype, header_bytes, member=member)
     if member.deflated:
-        return DeflatedArray(path, shape, dtype, member, header_bytes)
+        return DeflatedArray(path, shape, dtype, header_bytes, member=member)
     return StoredArray(path, shape, dtype, member.start + header_bytes, member=member)

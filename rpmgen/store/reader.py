@@ -15,6 +15,7 @@ from rpmgen.progress import tracked
 from rpmgen.puzzles import Puzzles
 from rpmgen.store.hashes import checksum
 from rpmgen.store.manifest import ArrayRecord, Manifest
+from rpmgen.store.staging import partial_path
 from rpmgen.workers import threaded
 
 
@@ -149,11 +150,6 @@ class Store:
 def shard_key(array: str, index: int, dimensions: int) -> str:
     """A shard's file, relative to the store."""
     return "/".join([array, "c", str(index), *"0" * (dimensions - 1)])
-
-
-def partial_path(out: Path) -> Path:
-    """Where an unfinished store is kept."""
-    return out.with_name(out.name + ".partial")
 
 
 def as_store(store: "Store | str | os.PathLike[str]") -> Store:

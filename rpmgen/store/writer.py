@@ -5,10 +5,8 @@
 3. `finish` hashes the splits, writes the manifest and renames the folder to `OUT`.
 """
 
-import json
 import math
 import os
-import shutil
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,18 +15,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 import numpy.typing as npt
 import zarr
 from zarr.codecs import ZstdCodec
 
 from rpmgen.errors import UserError
-from rpmgen.files import sole_writer
 from rpmgen.progress import progress, tracked
 from rpmgen.store import hashes
 from rpmgen.store.manifest import ArrayRecord, Manifest
-from rpmgen.store.reader import Store, partial_path, shard_key
+from rpmgen.store.reader import Store, shard_key
+from rpmgen.store.staging import staging
 from rpmgen.workers import Workers
 
 SHARD_BYTES = 32 * 2**20
@@ -210,29 +207,13 @@ def writing_store(
 ) -> Iterator[StoreWriter]:
     """Start or resume the store at `out`. `plan` is whatever decides its content, in a form that JSON can hold.
 
-    An interruption keeps the finished shards for a rerun. A `UserError` discards them unless `keep_if_refused`.
     Start workers inside this block, so that they have stopped before it cleans up.
     """
     out = Path(os.path.normpath(Path(out).absolute()))
     check_destination(out, overwrite)
-    work = partial_path(out)
-    plan_file, plan_text = work / "plan.json", json.dumps(msgspec.to_builtins(plan), sort_keys=True)
-    if work.exists() and not plan_file.exists() and any(path.name != ".lock" for path in work.iterdir()):
-        raise UserError(f"{work} is in the way, and rpmgen did not make it. Move it, or choose another --out.")
-    with sole_writer(work, out):
+    with staging(out, plan, keep_if_refused) as work:
         check_destination(out, overwrite)
-        if not plan_file.exists() or plan_file.read_bytes() != plan_text.encode() or not (work / "store").exists():
-            _clear(work)
-            plan_file.write_text(plan_text)
-        try:
-            yield StoreWriter(work, out)
-        except UserError:
-            if not keep_if_refused:
-                _clear(work)
-                shutil.rmtree(work, ignore_errors=True)
-            raise
-        _clear(work)
-        shutil.rmtree(work, ignore_errors=True)
+        yield StoreWriter(work, out)
 
 
 def check_destination(out: Path, overwrite: bool) -> None:
@@ -244,9 +225,3 @@ def check_destination(out: Path, overwrite: bool) -> None:
         raise UserError(f"{out} already exists. Choose another --out, or pass --overwrite to replace it.")
     if not (out / "splits" / "zarr.json").is_file():
         raise UserError(f"{out} exists and is not a store, so --overwrite will not delete it. Choose another --out.")
-
-
-def _clear(work: Path) -> None:
-    """Receipts go first and the plan stays, so that what a kill leaves is still known to be ours."""
-    for name in ("receipts", "scratch", "store", "replaced"):
-        shutil.rmtree(work / name, ignore_errors=True)
