@@ -12,6 +12,7 @@ from scipy.sparse import coo_array
 from torch import Tensor
 
 ROUNDS, PRODUCTS_A_ROUND = 2, 5
+FEW_PARTNERS = 12
 MATRICES_AT_ONCE = 1024
 # How many cells share a cell's row, its column, and neither.
 PARTNERS = torch.tensor([2.0, 2.0, 4.0])
@@ -36,7 +37,8 @@ def company_features(lines: Tensor, panel_count: int, width: int, random: torch.
     degrees = torch.from_numpy(graph.sum(axis=1))[:, None]
     # Chance alone gives eigenvalues up to this. Chebyshev's recurrence grows only those beyond it.
     chance = 2 / degrees.mean().sqrt()
-    scale = 1 / (chance * degrees.clamp(min=1))
+    # At their full weight, panels with few partners would form eigenvectors of their own.
+    scale = 1 / (chance * degrees.clamp(min=degrees.mean().clamp(max=FEW_PARTNERS)))
 
     def spread(features: Tensor) -> Tensor:
         sums = F.embedding_bag(partners, features, starts, mode="sum", per_sample_weights=counts).mul_(scale)

@@ -64,8 +64,9 @@ class Encoded:
 
     @property
     def leading(self) -> np.ndarray:
-        """The latents that carry most, most first."""
-        return np.argsort(-self.divergences, kind="stable")[:MOST_SHOWN_LATENTS]
+        """The latents that carry most, most first. One that is switched off carries exactly nothing."""
+        shown = np.clip(np.count_nonzero(self.divergences), 1, MOST_SHOWN_LATENTS)
+        return np.argsort(-self.divergences, kind="stable")[:shown]
 
     @torch.no_grad()
     def decode(self, latents: np.ndarray) -> np.ndarray:

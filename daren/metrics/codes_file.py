@@ -1,5 +1,6 @@
 """Reads the file that `daren score` takes."""
 
+import math
 import zlib
 from pathlib import Path
 from tokenize import TokenError
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.lib.npyio import NpzFile
 
 from rpmgen.errors import UserError
+from rpmgen.npy import read_header
 
 HOW_TO_WRITE = 'Write it with np.savez("codes.npz", codes=codes, factors=factors), from plain numeric arrays.'
 
@@ -28,8 +30,18 @@ def _member(archive: NpzFile, name: str, path: str | Path) -> np.ndarray:
     if name not in archive:
         raise UserError(f"{path} has no array '{name}'; it holds: {', '.join(archive) or 'nothing'}. {HOW_TO_WRITE}")
     try:
+        _require_held(archive, name, path)
         return archive[name]
     except (ValueError, EOFError, BadZipFile, TokenError, zlib.error):
         raise UserError(
             f"The array '{name}' in {path} is damaged or holds pickled objects, which are never loaded. {HOW_TO_WRITE}"
         ) from None
+
+
+def _require_held(archive: NpzFile, name: str, path: str | Path) -> None:
+    """NumPy would make room for whatever the header declares."""
+    member = next(info for info in archive.zip.infolist() if info.filename.removesuffix(".npy") == name)
+    with archive.zip.open(member) as stream:
+        shape, _, dtype = read_header(stream)
+    if not dtype.hasobject and math.prod(shape) * dtype.itemsize > member.file_size:
+        raise UserError(f"'{name}' in {path} declares the shape {shape}, more than the file holds. {HOW_TO_WRITE}")

@@ -9,7 +9,7 @@ from functools import lru_cache
 import deflate
 import numpy as np
 
-from rpmgen.sources.npz import LOCAL_HEADER, read_header
+from rpmgen.npy import LOCAL_HEADER, read_header
 
 MOST_ARRAY_BYTES = 4 * 2**20
 

@@ -1,7 +1,6 @@
 """NumPy's npy and npz files, read without loading them whole and without ever unpickling."""
 
 import math
-import struct
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,17 +9,15 @@ from typing import IO
 
 import numpy as np
 from isal import isal_zlib as zlib
-from numpy.lib import format as npy
 
 from rpmgen.errors import UserError
+from rpmgen.npy import LOCAL_HEADER, read_header
 from rpmgen.progress import progress
 from rpmgen.sources.arrays import MOST_EXPANSION, DirectArray, RowArray, damaged, reading
 from rpmgen.sources.source import in_pieces
 
 BLOCK_BYTES = 2**20
 MOST_FORTRAN_BYTES = 2**30
-# A zip member's local header ends with the lengths of the two fields that come before its data.
-LOCAL_HEADER = struct.Struct("<26xHH")
 
 
 @dataclass(frozen=True)
@@ -141,11 +138,6 @@ def open_npz(path: Path, name: str) -> RowArray:
         member = Member(path, start, info.compress_size, min(info.file_size, room), deflated, info.CRC)
         with archive.open(info) as stream:
             return _array(stream, member, name)
-
-
-def read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
-    """An npy file's shape, whether it is in Fortran order, and its type."""
-    return (npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0)(stream)
 
 
 def _array(stream: IO[bytes], member: Member, name: str) -> RowArray:

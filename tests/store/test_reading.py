@@ -161,3 +161,9 @@ def test_pgm_style_rules_can_be_kept_to_some_attributes(rpmgen, tmp_path):
     rpmgen("build", "pgm-style", *counts, "--rule-factors", "shape-position,line-type", "--out", tmp_path / "a")
     assert Store(tmp_path / "a").puzzles("train").labels["rules"].any(axis=0).nonzero()[0].tolist() == [4, 6]
     assert "valid" in rpmgen("verify", tmp_path / "a")
+
+
+def test_export_leaves_a_strangers_partial_folder_alone(rpmgen, store, tmp_path):
+    (tmp_path / "raven.partial" / "store").mkdir(parents=True)
+    assert "rpmgen did not make it" in rpmgen.fails("export", store.path, "--limit", 1, "--out", tmp_path / "raven")
+    assert (tmp_path / "raven.partial" / "store").exists()
