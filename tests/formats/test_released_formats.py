@@ -44,7 +44,7 @@ def test_runs_compute_what_they_did_and_resume(released):
 
 
 def test_a_newer_format_is_refused_by_name(daren, released):
-    run = released[0] / "daren"
+    run = released[0] / next(iter(released[1]["runs"]))
     newer = run / "checkpoints" / "newer.safetensors"
     safetensors.torch.save_file({}, newer, {"format_version": "99"})
     assert "checkpoint format 99" in daren.fails("eval", newer)

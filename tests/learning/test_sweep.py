@@ -119,7 +119,9 @@ def test_a_bad_sweep_file_is_refused_before_any_run(daren, store, tmp_path, text
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize(("file", "count"), [("daren-paper", 105), ("vae-wren-paper", 2), ("vae-wren-betas", 3)])
+@pytest.mark.parametrize(
+    ("file", "count"), [("daren-paper", 105), ("vae-wren-paper", 2), ("vae-wren-betas", 3), ("results", 10)]
+)
 def test_the_shipped_sweeps_are_valid(store, file, count):
     assert len(read_sweep(EXAMPLES / f"{file}.toml", [store.path])) == count
 
