@@ -58,12 +58,14 @@ def score(file: Path, metrics: tuple[str, ...] | None, seed: int, as_json: bool)
 
 def print_scores(scores: "Scores") -> None:
     """A line for each score, or for the reason it has none, then how the sample was drawn."""
+    from daren.metrics.scores import NOT_ASKED_FOR
+
     rows = []
     for name, title in TITLES.items():
         value = getattr(scores, name)
         if value is not None:
             rows.append([title, f"{value:.3f}"])
-        elif name in scores.not_computed:
+        elif scores.not_computed.get(name, NOT_ASKED_FOR) != NOT_ASKED_FOR:
             rows.append([title, f"none. {scores.not_computed[name]}"])
     print_table(rows)
     sizes = " x ".join(map(str, scores.factor_sizes))

@@ -22,7 +22,7 @@ from daren.batch import DataShape
 from daren.evidence.reasoner import EvidenceReasoner, doubted
 from daren.evidence.spectrum import company_features, shared_features
 
-# Of the greatest strength. What two factors share together is under half of what one does; less with more relations.
+# Two factors are constant together in under half as many puzzles as one is.
 FACTOR_BAND = 0.55
 SPLIT_STARTS, SPLIT_ROUNDS = 128, 30
 LEAST_DEPENDENCE = 0.3
@@ -46,10 +46,13 @@ class Census:
     slots: int
     values: int
     random: torch.Generator
+    band: float = FACTOR_BAND
+    """The least strength, as a share of the greatest, of the features that may join a slot."""
 
     def by_company(self) -> list[Tensor]:
         """Each slot's values (P,), from nothing but which panels occur together."""
-        return self._find(*self._company(self.matrices, self.slots * self.values // 2), completes=False)
+        features, judges = self._company(self.matrices, self.slots * self.values // 2)
+        return self._find(features, judges, completes=set(self.shape.relations) > {"constant"})
 
     def by_looks(self, features: Tensor) -> list[Tensor]:
         """The same from the panels' features (P, D), which serves where each panel occurs too rarely for that."""
@@ -59,26 +62,28 @@ class Census:
 
     def _find(self, features: Tensor, judges: Tensor, completes: bool) -> list[Tensor]:
         found: list[Tensor] = []
+        groups, stuck = torch.zeros(len(features), dtype=torch.long), False
         while len(found) < self.slots and features.shape[1]:
             features, strengths = shared_features(features, judges)
             if not len(strengths):
                 break
-            band = features[:, strengths >= FACTOR_BAND / len(self.shape.relations) * strengths[0]]
+            band = features[:, strengths >= self.band * strengths[0]]
             beliefs = self._cluster(_dependent(band, self._split(band)))
             while completes and is_better(self._gain(fuller := self._completed(beliefs)), self._gain(beliefs)):
                 beliefs = fuller
-            if not self._is_new(beliefs, found):
+            if self._is_new(beliefs, groups):
+                found.append(beliefs.argmax(dim=1).unique(return_inverse=True)[1])
+                features = features - _group_means(features, found[-1])[found[-1]]
+                groups, stuck = (groups * self.values + found[-1]).unique(return_inverse=True)[1], False
+            elif stuck:
                 break
-            values = beliefs.argmax(dim=1).unique(return_inverse=True)[1]
-            found.append(values)
-            features = features - _group_means(features, values)[values]
+            else:
+                # What two earlier slots share together can outshine a factor that is seldom constant.
+                features, stuck = features - _group_means(features, groups)[groups], True
         return found
 
-    def _is_new(self, beliefs: Tensor, found: list[Tensor]) -> bool:
-        """Whether most of the slot's gain is lost once it is reduced to what the earlier slots, together, say of it."""
-        groups = torch.zeros(len(beliefs), dtype=torch.long)
-        for values in found:
-            groups = (groups * self.values + values).unique(return_inverse=True)[1]
+    def _is_new(self, beliefs: Tensor, groups: Tensor) -> bool:
+        """Whether most of a slot's gain is lost once it is reduced to what the earlier slots' `groups` say of it."""
         return self._gain(beliefs) > LEAST_GAIN + 2 * self._gain(_group_means(beliefs, groups)[groups])
 
     def _company(self, matrices: Tensor, width: int) -> tuple[Tensor, Tensor]:
@@ -89,7 +94,7 @@ class Census:
         return company_features(torch.cat(lines), self.panel_count, width, self.random), matrices[:judges]
 
     def _completed(self, beliefs: Tensor) -> Tensor:
-        """Looks may tell only some of a factor's values apart. Where those are constant, company tells the rest."""
+        """Features may tell only some of a factor's values apart. Where those are constant, company tells the rest."""
         reasoner = self._quick_reasoner(beliefs.shape[1])
         evidence = reasoner.evidence(doubted(beliefs)[self.matrices.flatten(1), None]).amax(dim=(0, 2))
         constant = self.matrices[evidence > SURE_EVIDENCE]

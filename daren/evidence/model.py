@@ -138,7 +138,8 @@ class EvidenceModel(Model):
             return
         self.eval()
         found = survey(store, len(slots), slots.most_values, seed, self._looks, by_company=stage == self._stages()[0])
-        if is_better(gain := float(found.gains.sum()), float(slots.gain)):
+        gain = float(found.gains.sum())
+        if found.unexplained <= MOST_UNEXPLAINED or is_better(gain, float(slots.gain)):
             shares = slots.adopt(found.rows, found.values, gain, found.unexplained)
             self.reasoner.restart(doubted(shares, slots.used()), found.gains > LEAST_GAIN)
         log.info(f"The census found slots of {slots.counts[slots.open()].tolist()} values.")

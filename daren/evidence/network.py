@@ -39,7 +39,8 @@ def _places(count: int, like: Tensor) -> Tensor:
 
 
 def _sampled(pixels: Tensor, places: Sequence[Tensor], mode: str) -> Tensor:
-    across, down = places
+    # A diverged run must reach the check for finite weights, and a CPU's backward pass crashes on NaN places.
+    across, down = (place.nan_to_num().clamp(-2, 2) for place in places)
     with in_float32(pixels):
         grid = torch.stack(torch.broadcast_tensors(across[:, None], down[:, :, None]), dim=3)
         return F.grid_sample(pixels.float(), grid, mode, "border", align_corners=False)

@@ -1,11 +1,16 @@
 """Puts each slot's values in order. Shapes: P panels, N matrices, S slots, V values."""
 
+from dataclasses import replace
+from itertools import combinations
+
 import torch
 import torch.nn.functional as F
 from scipy.cluster.hierarchy import leaves_list, linkage
 from torch import Tensor
 
 from daren.batch import DataShape, as_pixels
+from daren.evidence.census import LEAST_GAIN
+from daren.evidence.likelihood import NEED_ORDER
 from daren.evidence.network import outlines
 from daren.evidence.reasoner import EvidenceReasoner, doubted
 
@@ -31,8 +36,22 @@ def ordered_by_looks(slots: list[Tensor], shown: Tensor, pictures: Tensor) -> li
     return [torch.from_numpy(leaves_list(tree).argsort())[values] for tree, values in zip(trees, slots, strict=True)]
 
 
-def from_the_right_end(values: Tensor, matrices: Tensor, shape: DataShape) -> Tensor:
-    """Pictures cannot say which end of a slot is 0, but sums can. `matrices` is (N, 9)."""
-    both = torch.stack([values, values.max() - values], dim=1)
-    reasoner = EvidenceReasoner(shape, 2, int(values.max()) + 1)
-    return both[:, reasoner.gains(doubted(F.one_hot(both[matrices]).float())).sum(dim=0).argmax()]
+def ordered_by_rules(values: Tensor, matrices: Tensor, shape: DataShape) -> Tensor:
+    """Pictures may mislead, and cannot say which end is 0. The steps and sums in `matrices` (N, 9) settle it."""
+    size = int(values.max()) + 1
+    both = torch.stack([values, size - 1 - values], dim=1)
+    values = both[:, _gains(both, matrices, shape).argmax()]
+    shape = replace(shape, relations=tuple(set(shape.relations) & set(NEED_ORDER)))
+    runs = [(0, 0), *combinations(range(size), 2)] if shape.relations else []
+    while runs:
+        reversals = torch.stack([values.where((values < a) | (values > b), a + b - values) for a, b in runs], dim=1)
+        gains = _gains(reversals, matrices, shape)
+        if gains.max() < gains[0] + LEAST_GAIN:
+            break
+        values = reversals[:, gains.argmax()]
+    return values
+
+
+def _gains(orders: Tensor, matrices: Tensor, shape: DataShape) -> Tensor:
+    reasoner = EvidenceReasoner(shape, orders.shape[1], int(orders.max()) + 1)
+    return reasoner.gains(doubted(F.one_hot(orders[matrices], int(orders.max()) + 1).float())).sum(dim=0)

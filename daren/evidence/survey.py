@@ -5,6 +5,7 @@ Shapes: P panels, N matrices, S slots, V values.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import torch
 import torch.nn.functional as F
@@ -12,8 +13,8 @@ from torch import Tensor
 
 from daren.batch import DataShape
 from daren.data.bank import as_tensor, read_rows, renumbered
-from daren.evidence.census import Census
-from daren.evidence.order import from_the_right_end, ordered_by_looks, thumbnails
+from daren.evidence.census import FACTOR_BAND, Census
+from daren.evidence.order import ordered_by_looks, ordered_by_rules, thumbnails
 from daren.evidence.reasoner import EvidenceReasoner, doubted
 from rpmgen.store.reader import Store
 
@@ -47,20 +48,25 @@ def survey(
     rows, members = renumbered(store.puzzles("train", 0, count).completed)
     trials, matrices = as_tensor(members).tensor_split([min(MOST_TRIALS, len(members) // 5)])
     random = torch.Generator().manual_seed(seed)
-    census = Census(shape, matrices.view(-1, 3, 3), trials, len(rows), slots, values, random)
+    features = cache(lambda: read_rows(store, "panels", rows, CPU, looks, "Encoding panels"))
 
     def settled(found: list[Tensor]) -> Findings:
         if not found:
             return Findings(as_tensor(rows), torch.zeros(len(rows), 0), torch.zeros(1, 0), 1.0)
         shown = torch.randperm(len(rows), generator=random)[:ORDERING_PANELS].sort().values
         found = ordered_by_looks(found, shown, read_rows(store, "panels", rows[shown.numpy()], CPU, thumbnails))
-        table = torch.stack([from_the_right_end(slot, trials, shape) for slot in found], dim=1)
+        table = torch.stack([ordered_by_rules(slot, trials, shape) for slot in found], dim=1)
         each = F.one_hot(table[trials]).float()
         given, reasoner = doubted(each, each.amax(dim=(0, 1))), EvidenceReasoner(shape, len(found), each.shape[3])
         unexplained = (reasoner.evidence(given).amax(dim=(0, 2)) < 1).float().mean()
         return Findings(as_tensor(rows), table, reasoner.gains(given).clamp(min=0), float(unexplained))
 
-    tries = [settled(census.by_company())] if by_company else []
-    if not tries or tries[0].unexplained > MOST_UNEXPLAINED:
-        tries.append(settled(census.by_looks(read_rows(store, "panels", rows, CPU, looks, "Encoding panels"))))
+    tries = []
+    # Several relations spread a factor's features over a wider band, which may then take in pairs of factors too.
+    for band in dict.fromkeys((FACTOR_BAND / len(shape.relations), FACTOR_BAND)):
+        census = Census(shape, matrices.view(-1, 3, 3), trials, len(rows), slots, values, random, band)
+        for by_looks in (False, True) if by_company else (True,):
+            tries.append(settled(census.by_looks(features()) if by_looks else census.by_company()))
+            if tries[-1].unexplained <= MOST_UNEXPLAINED:
+                return tries[-1]
     return max(tries, key=lambda findings: float(findings.gains.sum()))

@@ -4,7 +4,8 @@ import math
 import zlib
 from pathlib import Path
 from tokenize import TokenError
-from zipfile import BadZipFile
+from typing import cast
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from numpy.lib.npyio import NpzFile
@@ -30,7 +31,7 @@ def _member(archive: NpzFile, name: str, path: str | Path) -> np.ndarray:
     if name not in archive:
         raise UserError(f"{path} has no array '{name}'; it holds: {', '.join(archive) or 'nothing'}. {HOW_TO_WRITE}")
     try:
-        _require_held(archive, name, path)
+        _require_held(cast(ZipFile, archive.zip), name, path)
         return archive[name]
     except (ValueError, EOFError, BadZipFile, TokenError, zlib.error):
         raise UserError(
@@ -38,10 +39,10 @@ def _member(archive: NpzFile, name: str, path: str | Path) -> np.ndarray:
         ) from None
 
 
-def _require_held(archive: NpzFile, name: str, path: str | Path) -> None:
+def _require_held(archive: ZipFile, name: str, path: str | Path) -> None:
     """NumPy would make room for whatever the header declares."""
-    member = next(info for info in archive.zip.infolist() if info.filename.removesuffix(".npy") == name)
-    with archive.zip.open(member) as stream:
+    member = next(info for info in archive.infolist() if info.filename.removesuffix(".npy") == name)
+    with archive.open(member) as stream:
         shape, _, dtype = read_header(stream)
     if not dtype.hasobject and math.prod(shape) * dtype.itemsize > member.file_size:
         raise UserError(f"'{name}' in {path} declares the shape {shape}, more than the file holds. {HOW_TO_WRITE}")

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 ALL = ("factor_vae", "dci", "mig", "sap", "beta_vae", "modularity")
+NOT_ASKED_FOR = "Not asked for."
 
 
 class NotComputable(Exception):

@@ -23,7 +23,7 @@ from daren.metrics.mig import mig_score
 from daren.metrics.modularity import modularity_score
 from daren.metrics.samples import Grid, Rows, Sample
 from daren.metrics.sap import sap_score
-from daren.metrics.scores import ALL, NotComputable, Scores
+from daren.metrics.scores import ALL, NOT_ASKED_FOR, NotComputable, Scores
 from rpmgen.errors import UserError, unknown
 
 log = logging.getLogger(__name__)
@@ -93,7 +93,7 @@ def _score(population: Grid | Rows, names: set[str], seed: int, factor_sizes: tu
     reasons: dict[str, str] = {}
     for name in ALL:
         if name not in names:
-            reasons[name] = "Not asked for."
+            reasons[name] = NOT_ASKED_FOR
             continue
         try:
             found |= runs[name]()

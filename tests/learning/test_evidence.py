@@ -12,8 +12,9 @@ from daren.evaluation.evaluate import evaluate
 from daren.evidence.census import Census
 from daren.evidence.likelihood import LINES, Likelihood
 from daren.evidence.network import moved
-from daren.evidence.order import from_the_right_end, ordered_by_looks, thumbnails
+from daren.evidence.order import ordered_by_looks, ordered_by_rules, thumbnails
 from daren.evidence.reasoner import EvidenceReasoner, doubted
+from daren.evidence.survey import survey
 from daren.training.train import train
 from rpmgen.grid.relations import BUILT_IN
 
@@ -84,12 +85,23 @@ def test_company_alone_gives_each_factor_one_slot_whatever_the_panels_are_called
     assert partitions(values[names] for values in found) == partitions(truth.T)
 
 
-@pytest.mark.parametrize("relations", [ALL, ("distribute-three",), ("distribute-two", "progression")])
+@pytest.mark.parametrize(
+    "relations",
+    [
+        ALL,
+        ("distribute-three",),
+        ("distribute-two", "progression"),
+        ("constant", "progression"),
+        ("constant", "arithmetic"),
+    ],
+    ids="+".join,
+)
+@pytest.mark.parametrize("by_company", [True, False])
 @torch.no_grad()
-def test_looks_give_each_factor_one_slot_under_any_relations(build_toy, relations):
+def test_a_survey_gives_each_factor_one_slot_under_any_relations(build_toy, relations, by_company):
     store = build_toy(relations=relations, train=20_000, val=0, test=0)
-    truth, looks = true_values(store), torch.from_numpy(store.read("panels")).flatten(1).float()
-    assert partitions(census_of(store, torch.arange(len(truth))).by_looks(looks)) == partitions(truth.T)
+    found = survey(store, 12, 12, 0, lambda panels: panels.flatten(1).float(), by_company)
+    assert partitions(found.values.T) == partitions(true_values(store).T)
 
 
 @torch.no_grad()
@@ -109,11 +121,11 @@ def test_values_are_ordered_by_their_looks(numbering):
     assert torch.equal(ordered, places) or torch.equal(ordered, 4 - places)
 
 
-def test_sums_tell_which_end_of_a_slot_is_zero(build_toy):
+def test_sums_put_a_slots_values_in_order(build_toy):
     store = build_toy(relations=("constant", "arithmetic"), val=0, test=0, train=600)
     x = true_values(store)[:, 2]
-    for values in (x, 3 - x):
-        assert torch.equal(from_the_right_end(values, completed(store), DataShape.of(store)), x)
+    for values in (x, 3 - x, torch.tensor([1, 0, 2, 3])[x], torch.tensor([0, 3, 2, 1])[x]):
+        assert torch.equal(ordered_by_rules(values, completed(store), DataShape.of(store)), x)
 
 
 @given(right=st.integers(-3, 3), down=st.integers(-3, 3))
@@ -146,3 +158,8 @@ def test_it_says_which_stores_it_cannot_serve(daren, store, build_toy, pgm_store
     assert "larger --train" in refusal(build_toy(train=9999).path)
     assert "its own objective" in refusal(store.path, "--set", "objective=factor-vae")
     assert "Raise options.slots" in refusal(store.path, "--set", "options.slots=3")
+
+
+def test_a_diverged_run_ends_in_a_message(daren, ample_store, tmp_path):
+    flags = ("--recipe", "evidence", "--steps", 30, "--set", "learning_rate=1e6", "--device", "cpu")
+    assert "no longer finite" in daren.fails("train", ample_store.path, "--out", tmp_path, *flags)

@@ -96,7 +96,7 @@ def test_a_stopped_build_resumes_from_its_finished_shards(rpmgen, build_toy, cat
     command = ("build", "toy", "--catalog", catalog, "--train", 700_000, "--val", 200, "--test", 300, "--out", out)
     work = out.with_name("é.zarr.partial")
     process = start("rpmgen", *command, "--workers", 2 if stop == signal.SIGINT else 1)
-    wait_until((work / "receipts/splits/train/direction/1").exists, process)
+    wait_until(lambda: all((work / f"receipts/splits/train/direction/{shard}").exists() for shard in (0, 1)), process)
     process.send_signal(stop)
     assert "Traceback" not in process.communicate()[1]
     assert not out.exists()
