@@ -29,7 +29,6 @@ def check_scorable(model: Model, store: Store, device: torch.device) -> None:
 def disentanglement(model: Model, store: Store, device: torch.device, metrics: Iterable[str] = ALL) -> Scores:
     """The protocols draw about three million pictures, so encoding every cell once is the cheaper way."""
     grid = store.manifest.space.grid
-    codes = (
-        model.represent(encode_stored(model, store, "grid/panels", np.arange(grid.cell_count), device)).cpu().numpy()
-    )
+    latents = model.represent(encode_stored(model, store, "grid/panels", np.arange(grid.cell_count), device))
+    codes = latents[:, model.open_latents()].cpu().numpy()
     return score_representation(lambda values: codes[grid.cells(values)], grid.sizes, metrics=metrics)

@@ -73,6 +73,9 @@ class EvidenceModel(Model):
     def represent(self, codes: Tensor) -> Tensor:
         return codes[..., : self.latents]
 
+    def open_latents(self) -> Tensor:
+        return F.pad(self.slots.open(), (0, self.recipe.latents), value=True)
+
     def log_variance(self, codes: Tensor) -> Tensor:
         return codes[..., self.latents : 2 * self.latents]
 
@@ -165,7 +168,7 @@ class EvidenceModel(Model):
             # A factor with no values in between is best read off the slot's own posterior.
             snapped = self.snap * slots.standardized((logits.softmax(dim=2) * slots.numbers()).sum(dim=2))
             gaussians = self.encoder.gaussians(features) + F.pad(snapped, (0, 2 * self.latents - len(slots)))
-            return gaussians * F.pad(slots.open(), (0, self.recipe.latents), value=True).repeat(2), logits
+            return gaussians * self.open_latents().repeat(2), logits
 
     def _anchor_loss(self, means: Tensor, values: Tensor, moves: Tensor) -> Tensor:
         """A slot's latent is its value's number, standardized, plus learned slopes times any move of the picture.

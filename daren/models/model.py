@@ -47,8 +47,12 @@ class Model(nn.Module):
         raise NotImplementedError
 
     def represent(self, codes: Tensor) -> Tensor:
-        """Codes (..., E) to what metrics score and the decoder takes, (..., D)."""
+        """Codes (..., E) to the latents that the decoder takes, (..., D)."""
         raise NotImplementedError
+
+    def open_latents(self) -> Tensor | slice:
+        """An index into D that leaves out any latents that the model has switched off. Metrics score the rest."""
+        return slice(None)
 
     def log_variance(self, codes: Tensor) -> Tensor | None:
         """Of the posterior around `represent`; None where the model has no posterior."""

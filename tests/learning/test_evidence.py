@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from daren.batch import DataShape
 from daren.evaluation.evaluate import evaluate
+from daren.evaluation.representation import disentanglement
 from daren.evidence.census import Census
 from daren.evidence.likelihood import LINES, Likelihood
 from daren.evidence.network import moved
@@ -142,6 +143,8 @@ def test_it_finds_the_factors_and_solves_the_puzzles(daren, build_toy, tmp_path)
     model = run.model()
     assert sorted(model.slots.counts[model.slots.open()].tolist()) == [3, 3, 4, 4]
     store = run.store()
+    # Counted as constant latents, the eight closed slots would hold this to 6/14.
+    assert disentanglement(model, store, torch.device("cpu"), ["modularity"]).modularity > 0.6
     puzzle = store.puzzles("test", 0, 1)
     with torch.no_grad():
         explanation = model.explain(model.encode(torch.from_numpy(store.take("panels", puzzle.panels[0]))))
