@@ -11,6 +11,7 @@ The features come from the company that a panel keeps, or from its looks.
 Shapes: P panels, N matrices, D features, V values. `matrices` (N, 3, 3) holds panel numbers, in any order.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -51,7 +52,7 @@ class Census:
 
     def by_company(self) -> list[Tensor]:
         """Each slot's values (P,), from nothing but which panels occur together."""
-        features, judges = self._company(self.matrices, self.slots * self.values // 2)
+        features, judges = self._company(self.matrices, self.shape.directions, self.slots * self.values // 2)
         return self._find(features, judges, completes=set(self.shape.relations) > {"constant"})
 
     def by_looks(self, features: Tensor) -> list[Tensor]:
@@ -86,21 +87,23 @@ class Census:
         """Whether most of a slot's gain is lost once it is reduced to what the earlier slots' `groups` say of it."""
         return self._gain(beliefs) > LEAST_GAIN + 2 * self._gain(_group_means(beliefs, groups)[groups])
 
-    def _company(self, matrices: Tensor, width: int) -> tuple[Tensor, Tensor]:
+    def _company(self, matrices: Tensor, directions: Sequence[str], width: int) -> tuple[Tensor, Tensor]:
         """Features (P, up to `width`), and matrices to judge them by that had no part in making them."""
         spare = len(matrices) - AMPLE_MATRICES_A_PANEL * self.panel_count
         judges = min(MOST_JUDGES, len(matrices) // 2, max(spare, len(matrices) // 10, LEAST_JUDGES))
-        lines = [(matrices if way == "rows" else matrices.mT)[judges:].flatten(0, 1) for way in self.shape.directions]
+        lines = [(matrices if way == "rows" else matrices.mT)[judges:].flatten(0, 1) for way in directions]
         return company_features(torch.cat(lines), self.panel_count, width, self.random), matrices[:judges]
 
     def _completed(self, beliefs: Tensor) -> Tensor:
         """Features may tell only some of a factor's values apart. Where those are constant, company tells the rest."""
         reasoner = self._quick_reasoner(beliefs.shape[1])
-        evidence = reasoner.evidence(doubted(beliefs)[self.matrices.flatten(1), None]).amax(dim=(0, 2))
-        constant = self.matrices[evidence > SURE_EVIDENCE]
+        evidence, reading = reasoner.evidence(doubted(beliefs)[self.matrices.flatten(1), None])[..., 0].max(dim=0)
+        # Only the lines along the rule say anything of this factor, so each matrix is turned to have them as rows.
+        turned = torch.tensor([direction == "columns" for _, direction in reasoner.readings])[reading]
+        constant = torch.where(turned[:, None, None], self.matrices.mT, self.matrices)[evidence > SURE_EVIDENCE]
         if len(constant) < LEAST_MATRICES:
             return beliefs
-        features, strengths = shared_features(*self._company(constant, 2 * self.values))
+        features, strengths = shared_features(*self._company(constant, ("rows",), 2 * self.values))
         return self._cluster(features[:, strengths >= FACTOR_BAND / 2 * strengths[0]]) if len(strengths) else beliefs
 
     def _sample(self, features: Tensor, count: int) -> Tensor:

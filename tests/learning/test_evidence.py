@@ -17,7 +17,9 @@ from daren.evidence.order import ordered_by_looks, ordered_by_rules, thumbnails
 from daren.evidence.reasoner import EvidenceReasoner, doubted
 from daren.evidence.survey import survey
 from daren.training.train import train
+from rpmgen.build import build_store
 from rpmgen.grid.relations import BUILT_IN
+from rpmgen.grid.spec import GridSpec
 
 ALL = tuple(BUILT_IN)
 
@@ -103,6 +105,14 @@ def test_a_survey_gives_each_factor_one_slot_under_any_relations(build_toy, rela
     store = build_toy(relations=relations, train=20_000, val=0, test=0)
     found = survey(store, 12, 12, 0, lambda panels: panels.flatten(1).float(), by_company)
     assert partitions(found.values.T) == partitions(true_values(store).T)
+
+
+@torch.no_grad()
+def test_a_survey_finds_whole_factors_under_every_relation_in_both_directions(tmp_path):
+    spec = GridSpec("sprites", relations=ALL, directions=("rows", "columns"), val=0, test=0, grid=False)
+    store = build_store(spec, tmp_path / "sprites.zarr", workers=1)
+    found = survey(store, 12, 12, 0, lambda panels: F.avg_pool2d(panels.movedim(3, 1).float(), 4).flatten(1), True)
+    assert sorted((found.values.amax(dim=0) + 1).tolist()) == [3, 3, 4, 4]
 
 
 @torch.no_grad()
