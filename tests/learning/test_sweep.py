@@ -120,7 +120,7 @@ def test_a_bad_sweep_file_is_refused_before_any_run(daren, store, tmp_path, text
 
 
 @pytest.mark.parametrize(
-    ("file", "count"), [("daren-paper", 105), ("vae-wren-paper", 2), ("vae-wren-betas", 3), ("results", 10)]
+    ("file", "count"), [("daren-paper", 105), ("vae-wren-paper", 2), ("vae-wren-betas", 3), ("results", 16)]
 )
 def test_the_shipped_sweeps_are_valid(store, file, count):
     assert len(read_sweep(EXAMPLES / f"{file}.toml", [store.path])) == count
