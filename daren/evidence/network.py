@@ -90,7 +90,7 @@ class SlotEncoder(nn.Module):
         self.gaussians = nn.Linear(HIDDEN + 2 * self.adds_outlines, 2 * latents)
 
     def forward(self, panels: Tensor) -> Tensor:
-        """The hidden features, then any keypoints."""
+        """The hidden features, then the outline's centre if the trunk finds one."""
         features = in_slices(self.trunk, self._features, panels).float()
         with in_float32(features):
             hidden = self.hidden(features)

@@ -64,9 +64,9 @@ class Encoded:
 
     @property
     def leading(self) -> np.ndarray:
-        """The latents that carry most, most first. One that is switched off carries exactly nothing."""
-        shown = np.clip(np.count_nonzero(self.divergences), 1, MOST_SHOWN_LATENTS)
-        return np.argsort(-self.divergences, kind="stable")[:shown]
+        """The open latents that carry most, most first."""
+        latents = torch.arange(len(self.divergences), device=self.device)[self.model.open_latents()].cpu().numpy()
+        return latents[np.argsort(-self.divergences[latents], kind="stable")[:MOST_SHOWN_LATENTS]]
 
     @torch.no_grad()
     def decode(self, latents: np.ndarray) -> np.ndarray:

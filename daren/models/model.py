@@ -51,7 +51,7 @@ class Model(nn.Module):
         raise NotImplementedError
 
     def open_latents(self) -> Tensor | slice:
-        """An index into D that leaves out any latents that the model has switched off. Metrics score the rest."""
+        """An index into D without the latents that the model has switched off. Metrics and figures use the rest."""
         return slice(None)
 
     def log_variance(self, codes: Tensor) -> Tensor | None:
