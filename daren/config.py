@@ -11,10 +11,10 @@ from msgspec import Meta
 
 from rpmgen.errors import UserError, unknown
 
-MOST_STEPS = 10**9
+MAX_STEPS = 10**9
 
 Size = Annotated[int, Meta(ge=1, le=65_536)]
-Count = Annotated[int, Meta(ge=0, le=MOST_STEPS)]
+Count = Annotated[int, Meta(ge=0, le=MAX_STEPS)]
 Weight = Annotated[float, Meta(ge=0, le=1e12)]
 Positive = Annotated[float, Meta(gt=0, le=1e12)]
 
@@ -129,8 +129,8 @@ class Recipe:
         if not sum(lengths):
             raise UserError(f"The recipe '{self.name}' has no steps to run.")
         if total is not None:
-            if not 1 <= total <= MOST_STEPS:
-                raise UserError(f"--steps must be between 1 and {MOST_STEPS:,}, not {total}.")
+            if not 1 <= total <= MAX_STEPS:
+                raise UserError(f"--steps must be between 1 and {MAX_STEPS:,}, not {total}.")
             ends = [round(total * end / sum(lengths)) for end in accumulate(lengths, initial=0)]
             lengths = [end - start for start, end in pairwise(ends)]
         stages = tuple(replace(s, steps=steps, epochs=None) for s, steps in zip(self.stages, lengths, strict=True))

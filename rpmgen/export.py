@@ -35,7 +35,7 @@ META_COLUMNS = (
     {"color", "colour", "hue"},
 )
 BYTES_PER_TASK = 128 * 2**20
-MOST_SIZE = 1024
+MAX_SIZE = 1024
 
 
 def export_raven(
@@ -56,8 +56,8 @@ def export_raven(
     counts = {name: min(store.count(name), limit or store.count(name)) for name in splits}
     if out.exists():
         raise UserError(f"{out} already exists. Choose another --out.")
-    if not 1 <= size <= MOST_SIZE or (limit is not None and limit < 1):
-        raise UserError(f"--size must be between 1 and {MOST_SIZE}, and --limit at least 1.")
+    if not 1 <= size <= MAX_SIZE or (limit is not None and limit < 1):
+        raise UserError(f"--size must be between 1 and {MAX_SIZE}, and --limit at least 1.")
     if (choice_count := store.choice_count(splits[0])) != 8:
         log.info(f"`image` has {8 + choice_count} panels. For RAVEN's 16, build with --choice-count 8.")
     if store.panel_shape[2] != 1:

@@ -13,9 +13,9 @@ from rpmgen.files import replacing
 from rpmgen.puzzles import CONTEXT_PANELS, Puzzles
 from rpmgen.store.reader import Store, as_store
 
-MOST_PUZZLES = 100
+MAX_PUZZLES = 100
 SHEET_COLUMNS = 3
-LEAST_PANEL_WIDTH, MOST_PANEL_WIDTH = 96, 192
+MIN_PANEL_WIDTH, MAX_PANEL_WIDTH = 96, 192
 GAP, MARGIN, LINE = 6, 22, 20
 INK, FRAME, RIGHT = "#202020", "#909090", "#009e73"
 
@@ -32,8 +32,8 @@ def draw_sheet(
     """Draw `count` puzzles of a split (by default `test`), and save the picture if `out` is given."""
     store = as_store(store)
     split = split or ("test" if "test" in store.manifest.splits else next(iter(store.manifest.splits)))
-    if not 1 <= count <= MOST_PUZZLES:
-        raise UserError(f"--count must be between 1 and {MOST_PUZZLES}, not {count}.")
+    if not 1 <= count <= MAX_PUZZLES:
+        raise UserError(f"--count must be between 1 and {MAX_PUZZLES}, not {count}.")
     if not 0 <= start < store.count(split):
         raise UserError(f"--start must be between 0 and {store.count(split) - 1}, the last puzzle of {split}.")
     if out is not None and Image.registered_extensions().get(Path(out).suffix.lower()) not in Image.SAVE:
@@ -75,7 +75,7 @@ def picture(panel: np.ndarray) -> Image.Image:
 def _card(panels: np.ndarray, title: str, answer: int | None, caption: list[str]) -> Image.Image:
     _, height, width, _ = panels.shape
     longest = max(height, width)
-    zoom = math.ceil(LEAST_PANEL_WIDTH / longest) if longest <= MOST_PANEL_WIDTH else MOST_PANEL_WIDTH / longest
+    zoom = math.ceil(MIN_PANEL_WIDTH / longest) if longest <= MAX_PANEL_WIDTH else MAX_PANEL_WIDTH / longest
     width, height = max(1, round(width * zoom)), max(1, round(height * zoom))
     choice_count = len(panels) - CONTEXT_PANELS
     columns = 3 if choice_count % 3 == 0 or choice_count < 6 else 4

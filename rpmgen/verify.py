@@ -16,7 +16,7 @@ from rpmgen.store.reader import Store, as_store
 from rpmgen.workers import start_workers
 
 # Below this many decoded bytes, starting processes takes longer than it saves.
-LEAST_BYTES_FOR_WORKERS = 200 * 2**20
+MIN_BYTES_FOR_WORKERS = 200 * 2**20
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def verify_store(store: Store | str | os.PathLike[str], *, workers: int | None =
     ]
     runs = hashes.hashed_runs(manifest)
     total = sum(split.count for split in manifest.splits.values())
-    small = sum(record.nbytes for record in manifest.checksums.values()) < LEAST_BYTES_FOR_WORKERS
+    small = sum(record.nbytes for record in manifest.checksums.values()) < MIN_BYTES_FOR_WORKERS
     with tempfile.TemporaryDirectory() as scratch, start_workers(workers or (1 if small else None)) as pool:
         digests = Path(scratch) / "digests"
         checked = tracked(pool.map(partial(_check_shard, store), shards), "Checking panels", len(shards), " shards")

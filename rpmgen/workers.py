@@ -19,8 +19,8 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 # More local workers than this mostly wait for the disk, and each holds shards in memory.
-DEFAULT_MOST_WORKERS = 8
-MOST_WORKERS = 1024
+DEFAULT_MAX_WORKERS = 8
+MAX_WORKERS = 1024
 CLUSTER_BACKLOG = 256
 CONNECT_SECONDS = 10
 FIRST_WORKER_SECONDS = 3600
@@ -51,13 +51,13 @@ class Workers:
 
 @contextmanager
 def start_workers(
-    count: int | None = None, scheduler: str | None = None, *, most: int = DEFAULT_MOST_WORKERS
+    count: int | None = None, scheduler: str | None = None, *, most: int = DEFAULT_MAX_WORKERS
 ) -> Iterator[Workers]:
     """`count` local processes (by default one per core, up to `most`), or the workers of a Dask scheduler."""
     if count is None:
-        count = max(1, min(loky.cpu_count(), most, DEFAULT_MOST_WORKERS))
-    if not 1 <= count <= MOST_WORKERS:
-        raise UserError(f"The number of workers must be between 1 and {MOST_WORKERS}, not {count}.")
+        count = max(1, min(loky.cpu_count(), most, DEFAULT_MAX_WORKERS))
+    if not 1 <= count <= MAX_WORKERS:
+        raise UserError(f"The number of workers must be between 1 and {MAX_WORKERS}, not {count}.")
     if scheduler:
         with _cluster(scheduler) as workers:
             yield workers

@@ -1,9 +1,10 @@
 """The `daren` command."""
 
 from ..common import command_group
+from .evaluate import evaluate
 from .report import plot, sweep, table
 from .score import score
-from .train import evaluate, train
+from .train import train
 
 main = command_group(
     """Train and measure models that solve Raven-style puzzles.

@@ -8,7 +8,7 @@ import click
 from rpmgen.errors import UserError
 
 from ..common import PATH, comma_list, number_list, scheduler_option
-from .train import device_option, run_argument
+from .options import device_option, run_argument
 
 
 @click.command()

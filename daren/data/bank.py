@@ -11,7 +11,7 @@ from rpmgen.progress import progress
 from rpmgen.store.reader import Store
 
 Encode = Callable[[Tensor], Tensor]
-MOST_READERS = 4
+MAX_READERS = 4
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def read_rows(
 
 
 def reader_threads() -> int:
-    return min(MOST_READERS, torch.get_num_threads())
+    return min(MAX_READERS, torch.get_num_threads())
 
 
 def as_tensor(array: np.ndarray) -> Tensor:

@@ -23,7 +23,7 @@ from rpmgen.store.reader import Store
 
 CPU = torch.device("cpu")
 # Enough to mix 20 shards of PGM, or 680 batches of colour pictures.
-MOST_WINDOW_BYTES = 512 * 2**20
+MAX_WINDOW_BYTES = 512 * 2**20
 DEVICE_SHARE = 0.4
 
 
@@ -74,7 +74,7 @@ class _Loader:
         self.streams = size > budget and self._home == CPU
         self.order = Order(seed, len(members), batch_size)
         if self.streams:
-            window_batches = min(MOST_WINDOW_BYTES, budget / 2) // (batch_size * members.shape[1] * record.row_bytes)
+            window_batches = min(MAX_WINDOW_BYTES, budget / 2) // (batch_size * members.shape[1] * record.row_bytes)
             shards = members[:, 0] // record.shard_rows
             together = members.shape[1] > 1 and (members[:, -1] // record.shard_rows == shards).mean() > 0.9
             self.order = Order(

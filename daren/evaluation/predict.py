@@ -14,7 +14,7 @@ from rpmgen.store.reader import Store
 
 PANELS_AT_ONCE = 1024
 PUZZLES_AT_ONCE = {"cpu": 256, "cuda": 4096}
-MOST_CODE_BYTES = 2**30
+MAX_CODE_BYTES = 2**30
 VALIDATION_PUZZLES = 1000
 
 
@@ -40,7 +40,7 @@ def predict(model: Model, store: Store, puzzles: Puzzles, device: torch.device) 
     panels = puzzles.panels
     code_bytes = encode_rows(model, as_tensor(store.read(model.reads, 0, 1)), device).nbytes
     # Only where panels are not shared, as in PGM, can their codes outgrow memory; parts then lose nothing.
-    parts = -(-min(panels.size, store.record(model.reads).shape[0]) * code_bytes // MOST_CODE_BYTES)
+    parts = -(-min(panels.size, store.record(model.reads).shape[0]) * code_bytes // MAX_CODE_BYTES)
     choices = []
     for part in np.array_split(panels, parts):
         rows, members = renumbered(part)

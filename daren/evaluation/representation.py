@@ -13,7 +13,7 @@ from rpmgen.errors import UserError
 from rpmgen.store.reader import Store
 
 # The metrics' estimators take time in proportion to this, and the grid's codes must fit in memory.
-MOST_LATENTS = 256
+MAX_LATENTS = 256
 
 
 def check_scorable(model: Model, store: Store, device: torch.device) -> None:
@@ -22,8 +22,8 @@ def check_scorable(model: Model, store: Store, device: torch.device) -> None:
         raise UserError("This model is given the true factors, so it has no representation to score.")
     with torch.no_grad():
         width = model.represent(model.encode(torch.zeros(1, *store.panel_shape, dtype=torch.uint8).to(device))).shape[1]
-    if width > MOST_LATENTS:
-        raise UserError(f"The metrics take up to {MOST_LATENTS} latents, and this model's code has {width}.")
+    if width > MAX_LATENTS:
+        raise UserError(f"The metrics take up to {MAX_LATENTS} latents, and this model's code has {width}.")
 
 
 def disentanglement(model: Model, store: Store, device: torch.device, metrics: Iterable[str] = ALL) -> Scores:

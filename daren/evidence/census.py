@@ -26,14 +26,14 @@ from daren.evidence.spectrum import company_features, shared_features
 # Two factors are constant together in under half as many puzzles as one is.
 FACTOR_BAND = 0.55
 SPLIT_STARTS, SPLIT_ROUNDS = 128, 30
-LEAST_DEPENDENCE = 0.3
+MIN_DEPENDENCE = 0.3
 SPLIT_PANELS, CLUSTER_PANELS = 8192, 2048
-LEAST_MATRICES, LEAST_JUDGES, MOST_JUDGES = 500, 4000, 30_000
+MIN_MATRICES, MIN_JUDGES, MAX_JUDGES = 500, 4000, 30_000
 AMPLE_MATRICES_A_PANEL = 8
 SURE_EVIDENCE = 40
 CORRECTIONS, SURE = 3, 0.995
 CORRECTED_AT_ONCE = 8192
-LEAST_GAIN = 0.02
+MIN_GAIN = 0.02
 """Nats a puzzle. A factor with two values that is a rule in a fifth of the puzzles gains about 0.3."""
 
 
@@ -85,12 +85,12 @@ class Census:
 
     def _is_new(self, beliefs: Tensor, groups: Tensor) -> bool:
         """Whether most of a slot's gain is lost once it is reduced to what the earlier slots' `groups` say of it."""
-        return self._gain(beliefs) > LEAST_GAIN + 2 * self._gain(_group_means(beliefs, groups)[groups])
+        return self._gain(beliefs) > MIN_GAIN + 2 * self._gain(_group_means(beliefs, groups)[groups])
 
     def _company(self, matrices: Tensor, directions: Sequence[str], width: int) -> tuple[Tensor, Tensor]:
         """Features (P, up to `width`), and matrices to judge them by that had no part in making them."""
         spare = len(matrices) - AMPLE_MATRICES_A_PANEL * self.panel_count
-        judges = min(MOST_JUDGES, len(matrices) // 2, max(spare, len(matrices) // 10, LEAST_JUDGES))
+        judges = min(MAX_JUDGES, len(matrices) // 2, max(spare, len(matrices) // 10, MIN_JUDGES))
         lines = [(matrices if way == "rows" else matrices.mT)[judges:].flatten(0, 1) for way in directions]
         return company_features(torch.cat(lines), self.panel_count, width, self.random), matrices[:judges]
 
@@ -101,7 +101,7 @@ class Census:
         # Only the lines along the rule say anything of this factor, so each matrix is turned to have them as rows.
         turned = torch.tensor([direction == "columns" for _, direction in reasoner.readings])[reading]
         constant = torch.where(turned[:, None, None], self.matrices.mT, self.matrices)[evidence > SURE_EVIDENCE]
-        if len(constant) < LEAST_MATRICES:
+        if len(constant) < MIN_MATRICES:
             return beliefs
         features, strengths = shared_features(*self._company(constant, ("rows",), 2 * self.values))
         return self._cluster(features[:, strengths >= FACTOR_BAND / 2 * strengths[0]]) if len(strengths) else beliefs
@@ -155,7 +155,7 @@ class Census:
 
 def is_better(gain: float, other: float) -> bool:
     """By more than a few corrected panels would explain."""
-    return gain > 1.05 * other + LEAST_GAIN
+    return gain > 1.05 * other + MIN_GAIN
 
 
 def _dependent(features: Tensor, split: Tensor) -> Tensor:
@@ -165,7 +165,7 @@ def _dependent(features: Tensor, split: Tensor) -> Tensor:
     others = torch.eye(len(across)) - across @ across.T
     change = inside.T @ inside / len(inside) - outside.T @ outside / len(outside)
     sizes, axes = torch.linalg.eigh(others @ change @ others)
-    order = sizes.abs().argsort(descending=True)[: int((sizes.abs() > LEAST_DEPENDENCE).sum())]
+    order = sizes.abs().argsort(descending=True)[: int((sizes.abs() > MIN_DEPENDENCE).sum())]
     return features @ torch.cat([across, axes[:, order]], dim=1)
 
 

@@ -5,8 +5,8 @@ from daren.config import Recipe
 from daren.evidence.likelihood import LINES, NEED_ORDER
 from rpmgen.errors import UserError
 
-MOST_SLOTS, MOST_VALUES = 64, 32
-LEAST_PUZZLES = 10_000
+MAX_SLOTS, MAX_VALUES = 64, 32
+MIN_PUZZLES = 10_000
 FIXED_SETTINGS = {"objective": "beta-vae", "likelihood": "bernoulli", "reasoner": "row-variance", "decoder": "daren"}
 
 
@@ -35,16 +35,16 @@ def check_store(shape: DataShape, slots: int, values: int) -> None:
             "The recipe 'evidence' finds a factor's values before their order, so the store must also have "
             "constant or a distribute relation. Add one to --relations."
         )
-    if not (1 <= slots <= MOST_SLOTS and 4 <= values <= MOST_VALUES):
-        raise UserError(f"options.slots must be 1 to {MOST_SLOTS}, and options.values 4 to {MOST_VALUES}.")
+    if not (1 <= slots <= MAX_SLOTS and 4 <= values <= MAX_VALUES):
+        raise UserError(f"options.slots must be 1 to {MAX_SLOTS}, and options.values 4 to {MAX_VALUES}.")
     sizes = [len(factor.keep) for factor in shape.factors if factor.rule]
     if len(sizes) > slots or max(sizes, default=0) > values:
         raise UserError(
             f"The recipe 'evidence' has {slots} slots of {values} values, and this store has {len(sizes)} factors of "
             f"up to {max(sizes)}. Raise options.slots or options.values, or keep fewer values."
         )
-    if shape.train_count < LEAST_PUZZLES:
+    if shape.train_count < MIN_PUZZLES:
         raise UserError(
-            f"The recipe 'evidence' needs {LEAST_PUZZLES:,} training puzzles or more, and this store has "
+            f"The recipe 'evidence' needs {MIN_PUZZLES:,} training puzzles or more, and this store has "
             f"{shape.train_count:,}. Build it with a larger --train."
         )

@@ -133,20 +133,20 @@ class EvidenceModel(Model):
     @torch.no_grad()
     def start_stage(self, stage: Stage, store: Store, seed: int) -> None:
         # Importing scikit-learn takes a second, and only training needs it.
-        from daren.evidence.census import LEAST_GAIN, is_better
-        from daren.evidence.survey import MOST_UNEXPLAINED, survey
+        from daren.evidence.census import MIN_GAIN, is_better
+        from daren.evidence.survey import MAX_UNEXPLAINED, survey
 
         slots = self.slots
-        if slots.unexplained <= MOST_UNEXPLAINED:
+        if slots.unexplained <= MAX_UNEXPLAINED:
             return
         self.eval()
         found = survey(store, len(slots), slots.most_values, seed, self._looks, by_company=stage == self._stages()[0])
         gain = float(found.gains.sum())
-        if found.unexplained <= MOST_UNEXPLAINED or is_better(gain, float(slots.gain)):
+        if found.unexplained <= MAX_UNEXPLAINED or is_better(gain, float(slots.gain)):
             shares = slots.adopt(found.rows, found.values, gain, found.unexplained)
-            self.reasoner.restart(doubted(shares, slots.used()), found.gains > LEAST_GAIN)
+            self.reasoner.restart(doubted(shares, slots.used()), found.gains > MIN_GAIN)
         log.info(f"The census found slots of {slots.counts[slots.open()].tolist()} values.")
-        if stage == self._stages()[-1] and slots.unexplained > MOST_UNEXPLAINED:
+        if stage == self._stages()[-1] and slots.unexplained > MAX_UNEXPLAINED:
             shortfall = f"{float(slots.unexplained):.0%} of the training puzzles have no rule that 'evidence' can see"
             if not slots.open().any():
                 raise UserError(f"{shortfall}. Build the store with a larger --train, or choose another recipe.")

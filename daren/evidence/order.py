@@ -9,7 +9,7 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 from torch import Tensor
 
 from daren.batch import DataShape, as_pixels
-from daren.evidence.census import LEAST_GAIN
+from daren.evidence.census import MIN_GAIN
 from daren.evidence.likelihood import NEED_ORDER
 from daren.evidence.network import outlines
 from daren.evidence.reasoner import EvidenceReasoner, doubted
@@ -46,7 +46,7 @@ def ordered_by_rules(values: Tensor, matrices: Tensor, shape: DataShape) -> Tens
     while runs:
         reversals = torch.stack([values.where((values < a) | (values > b), a + b - values) for a, b in runs], dim=1)
         gains = _gains(reversals, matrices, shape)
-        if gains.max() < gains[0] + LEAST_GAIN:
+        if gains.max() < gains[0] + MIN_GAIN:
             break
         values = reversals[:, gains.argmax()]
     return values

@@ -20,11 +20,11 @@ from rpmgen.store.reader import Store
 
 CPU = torch.device("cpu")
 # About a hundred appearances of each panel.
-PUZZLES_A_PANEL, LEAST_PUZZLES, MOST_PUZZLES = 12, 50_000, 2_000_000
-MOST_TRIALS = 4096
+PUZZLES_A_PANEL, MIN_PUZZLES, MAX_PUZZLES = 12, 50_000, 2_000_000
+MAX_TRIALS = 4096
 ORDERING_PANELS = 4096
 # Every puzzle has a rule. A factor with no slot is the only rule of 4 to 8% of them.
-MOST_UNEXPLAINED = 0.02
+MAX_UNEXPLAINED = 0.02
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,9 @@ def survey(
 ) -> Findings:
     """`looks` takes panels to features."""
     shape = DataShape.of(store)
-    count = min(max(PUZZLES_A_PANEL * shape.panel_count, LEAST_PUZZLES), MOST_PUZZLES)
+    count = min(max(PUZZLES_A_PANEL * shape.panel_count, MIN_PUZZLES), MAX_PUZZLES)
     rows, members = renumbered(store.puzzles("train", 0, count).completed)
-    trials, matrices = as_tensor(members).tensor_split([min(MOST_TRIALS, len(members) // 5)])
+    trials, matrices = as_tensor(members).tensor_split([min(MAX_TRIALS, len(members) // 5)])
     random = torch.Generator().manual_seed(seed)
     features = cache(lambda: read_rows(store, "panels", rows, CPU, looks, "Encoding panels"))
 
@@ -67,6 +67,6 @@ def survey(
         census = Census(shape, matrices.view(-1, 3, 3), trials, len(rows), slots, values, random, band)
         for by_looks in (False, True) if by_company else (True,):
             tries.append(settled(census.by_looks(features()) if by_looks else census.by_company()))
-            if tries[-1].unexplained <= MOST_UNEXPLAINED:
+            if tries[-1].unexplained <= MAX_UNEXPLAINED:
                 return tries[-1]
     return max(tries, key=lambda findings: float(findings.gains.sum()))

@@ -31,7 +31,7 @@ from rpmgen.sheets import describe_rules
 from rpmgen.store.reader import Store
 
 FORMATS = ("png", "pdf", "svg")
-EDGE_PUZZLES, MOST_PUZZLES = 64, 12
+EDGE_PUZZLES, MAX_PUZZLES = 64, 12
 FRAME_MILLISECONDS = 90
 
 Drawn = Figure | list[Image.Image] | None
@@ -81,8 +81,8 @@ def _run_drawings(
     scored = [split] if split else tests or list(store.manifest.splits)[-1:]
     count = store.count(scored[0])
     shown = range(min(3, count)) if shown is None else shown
-    if not 1 <= len(shown) <= MOST_PUZZLES or not all(0 <= index < count for index in shown):
-        raise UserError(f"--puzzles takes 1 to {MOST_PUZZLES} numbers between 0 and {count - 1}.")
+    if not 1 <= len(shown) <= MAX_PUZZLES or not all(0 <= index < count for index in shown):
+        raise UserError(f"--puzzles takes 1 to {MAX_PUZZLES} numbers between 0 and {count - 1}.")
     results = evaluate(run, store, splits=scored, device=str(device))
     model = run.model(device)
     drawings: Drawings = {"puzzles": partial(_solved, model, store, scored[0], shown, device)}

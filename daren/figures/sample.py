@@ -13,8 +13,8 @@ from daren.objectives.elbo import prior_divergence
 from rpmgen.store.reader import Store
 
 SAMPLE_SIZE = 5000
-MOST_SAMPLE_BYTES = 2**28
-MOST_SHOWN_LATENTS = 12
+MAX_SAMPLE_BYTES = 2**28
+MAX_SHOWN_LATENTS = 12
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Pictures:
     @classmethod
     def of(cls, store: Store, split: str) -> "Pictures":
         """From the grid where there is one, else from the split's first puzzles."""
-        size = min(SAMPLE_SIZE, max(16, MOST_SAMPLE_BYTES // store.record("panels").row_bytes))
+        size = min(SAMPLE_SIZE, max(16, MAX_SAMPLE_BYTES // store.record("panels").row_bytes))
         space, random = store.manifest.space, np.random.default_rng(0)
         if "grid/panels" in store:
             rows = random.integers(space.grid.cell_count, size=size)
@@ -66,7 +66,7 @@ class Encoded:
     def leading(self) -> np.ndarray:
         """The open latents that carry most, most first."""
         latents = torch.arange(len(self.divergences), device=self.device)[self.model.open_latents()].cpu().numpy()
-        return latents[np.argsort(-self.divergences[latents], kind="stable")[:MOST_SHOWN_LATENTS]]
+        return latents[np.argsort(-self.divergences[latents], kind="stable")[:MAX_SHOWN_LATENTS]]
 
     @torch.no_grad()
     def decode(self, latents: np.ndarray) -> np.ndarray:

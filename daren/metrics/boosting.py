@@ -17,7 +17,7 @@ from daren.metrics.trees import LEAVES, grow_tree
 
 STAGES = 100
 LEARNING_RATE = 0.1
-LEAST_CURVATURE = 1e-150
+MIN_CURVATURE = 1e-150
 
 
 class Booster:
@@ -50,7 +50,7 @@ class Booster:
             train_leaves = leaves[: self._train_count]
             slope = np.bincount(train_leaves, residual, LEAVES)
             curvature = np.bincount(train_leaves, probability * (1 - probability), LEAVES)
-            steps = np.divide(rate * slope, curvature, out=np.zeros(LEAVES), where=curvature > LEAST_CURVATURE)
+            steps = np.divide(rate * slope, curvature, out=np.zeros(LEAVES), where=curvature > MIN_CURVATURE)
             logit += steps.take(leaves)
             return gains
 

@@ -13,7 +13,7 @@ from rpmgen.progress import progress
 # Gives a latent or factor with no importance a uniform distribution.
 SMOOTHING = 1e-11
 # About a quarter of a tree's time holds the interpreter's lock, so more threads would only wait for it.
-MOST_THREADS = 4
+MAX_THREADS = 4
 
 
 def dci_scores(train: Sample, test: Sample) -> dict[str, float]:
@@ -32,7 +32,7 @@ def importance_and_accuracy(train: Sample, test: Sample) -> tuple[np.ndarray, np
     booster = Booster(train.codes, test.codes)
     factor_count = train.factors.shape[1]
     fits = []
-    thread_count = min(loky.cpu_count(), MOST_THREADS)
+    thread_count = min(loky.cpu_count(), MAX_THREADS)
     with ThreadPoolExecutor(thread_count) as threads, progress("DCI", factor_count, "factor") as bar:
         for labels in train.factors.T:
             fits.append(booster.fit(labels, threads))

@@ -5,14 +5,14 @@ import numpy as np
 from daren.metrics.samples import GROUP_SIZE, TEST_COUNT, TRAIN_COUNT, Sampler, require_two_factors
 
 SCALE_COUNT = 10_000
-LEAST_DEVIATION = 0.05
+MIN_DEVIATION = 0.05
 
 
 def factor_vae_score(sampler: Sampler) -> float:
     """The test accuracy of a majority vote from latent to factor; 0 if no latent is active."""
     require_two_factors(len(sampler.sizes))
     variances = sampler.sample(SCALE_COUNT).codes.var(axis=0, ddof=1)
-    active = np.sqrt(variances) >= LEAST_DEVIATION
+    active = np.sqrt(variances) >= MIN_DEVIATION
     if not active.any():
         return 0.0
     majority = _votes(sampler, TRAIN_COUNT, variances, active).argmax(axis=1)

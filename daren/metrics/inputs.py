@@ -5,17 +5,17 @@ from numpy.typing import ArrayLike
 
 from rpmgen.errors import UserError
 
-MOST_LATENTS = 1024
-MOST_FACTORS = 64
+MAX_LATENTS = 1024
+MAX_FACTORS = 64
 # The classifiers fit one model per value.
-MOST_VALUES = 256
+MAX_VALUES = 256
 # Squares of larger numbers overflow float32.
 LARGEST_CODE = 1e18
 
 
 def checked_codes(codes: ArrayLike) -> np.ndarray:
     """Codes (N, D), in their own type."""
-    matrix = _finite_matrix("codes", codes, "latents", MOST_LATENTS)
+    matrix = _finite_matrix("codes", codes, "latents", MAX_LATENTS)
     largest = max(float(matrix.max()), -float(matrix.min()))
     if largest > LARGEST_CODE:
         raise UserError(f"The codes reach {largest:.3g}; the limit is {LARGEST_CODE:g}. Did the training diverge?")
@@ -25,7 +25,7 @@ def checked_codes(codes: ArrayLike) -> np.ndarray:
 def checked_rows(codes: ArrayLike, factors: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     """Codes (N, D) and value indices (N, K). A column's distinct numbers, ascending, are its values."""
     codes = checked_codes(codes)
-    labels = _finite_matrix("factors", factors, "factors", MOST_FACTORS)
+    labels = _finite_matrix("factors", factors, "factors", MAX_FACTORS)
     if len(codes) != len(labels):
         raise UserError(
             f"The codes have shape {codes.shape} and the factors {labels.shape}. Give both one row per image."
@@ -42,9 +42,9 @@ def value_counts(values: np.ndarray) -> tuple[int, ...]:
 
 def check_value_counts(sizes: tuple[int, ...]) -> None:
     for column, size in enumerate(sizes):
-        if size > MOST_VALUES:
+        if size > MAX_VALUES:
             raise UserError(
-                f"Factor column {column} has {size:,} distinct values; the limit is {MOST_VALUES}. "
+                f"Factor column {column} has {size:,} distinct values; the limit is {MAX_VALUES}. "
                 "The metrics treat values as classes: bin a continuous factor first, for example with np.digitize."
             )
 

@@ -18,7 +18,7 @@ TEST_COUNT = 5_000
 GROUP_SIZE = 64
 # Groups are drawn this many at a time, whatever the batch size, so that the draws never depend on it.
 GROUPS_PER_BLOCK = 250
-MOST_CLASSIFIER_ROWS = 100_000
+MAX_CLASSIFIER_ROWS = 100_000
 
 Encode = Callable[[np.ndarray, Draws], np.ndarray]
 """Value indices (n, K) to codes (n, D). The draws choose among several codes of one cell."""
@@ -113,8 +113,8 @@ def require_two_factors(count: int) -> None:
 
 
 def require_classifier_size(train: Sample) -> None:
-    if len(train.codes) > MOST_CLASSIFIER_ROWS:
+    if len(train.codes) > MAX_CLASSIFIER_ROWS:
         raise NotComputable(
-            f"Its classifiers train on at most {MOST_CLASSIFIER_ROWS:,} rows, not {len(train.codes):,}. "
+            f"Its classifiers train on at most {MAX_CLASSIFIER_ROWS:,} rows, not {len(train.codes):,}. "
             f"Give the whole grid, or {TRAIN_COUNT + TEST_COUNT:,} random rows as published scores use."
         )

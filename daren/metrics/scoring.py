@@ -18,7 +18,7 @@ from daren.metrics.beta_vae import beta_vae_score
 from daren.metrics.dci import dci_scores
 from daren.metrics.encoders import BatchedEncoder, Represent, table_encoder
 from daren.metrics.factor_vae import factor_vae_score
-from daren.metrics.inputs import MOST_FACTORS, check_value_counts, checked_rows, value_counts
+from daren.metrics.inputs import MAX_FACTORS, check_value_counts, checked_rows, value_counts
 from daren.metrics.mig import mig_score
 from daren.metrics.modularity import modularity_score
 from daren.metrics.samples import Grid, Rows, Sample
@@ -48,8 +48,8 @@ def score_representation(
     for size in factor_sizes:
         _check_whole("size of a factor", size, least=1)
     sizes = tuple(map(int, factor_sizes))
-    if len(sizes) > MOST_FACTORS:
-        raise UserError(f"There are {len(sizes)} factor sizes; the limit is {MOST_FACTORS}. Give one size per factor.")
+    if len(sizes) > MAX_FACTORS:
+        raise UserError(f"There are {len(sizes)} factor sizes; the limit is {MAX_FACTORS}. Give one size per factor.")
     check_value_counts(sizes)
     varying = _varying(sizes)
     grid = Grid(BatchedEncoder(represent, varying, batch_size), tuple(compress(sizes, varying)), seed)

@@ -11,8 +11,8 @@ from numba import njit
 DEPTH = 3
 LEAVES = 2**DEPTH
 # As in scikit-learn: closer values are never separated, and a node with no more variance than this is a leaf.
-LEAST_SEPARATION = np.float32(1e-7)
-LEAST_VARIANCE = float(np.finfo(np.float64).eps)
+MIN_SEPARATION = np.float32(1e-7)
+MIN_VARIANCE = float(np.finfo(np.float64).eps)
 # Gains that differ only by the order of summation are ties.
 TIE = 1 - 1e-9
 
@@ -58,7 +58,7 @@ def _find_splits(
     for node in range(len(chosen)):
         start, stop = bounds[node], bounds[node + 1]
         mean, variance = _moments(order[0][start:stop], target)
-        if stop - start < 2 or variance <= LEAST_VARIANCE:
+        if stop - start < 2 or variance <= MIN_VARIANCE:
             continue
         best = -1.0
         for latent in range(len(latents)):
@@ -94,7 +94,7 @@ def _best_cut(values: np.ndarray, rows: np.ndarray, target: np.ndarray, mean: fl
         numerator, denominator = left_sum * left_sum * count, left_count * (count - left_count)
         if numerator > bar * denominator:
             below, above = values[rows[position]], values[rows[position + 1]]
-            if above > below + LEAST_SEPARATION:
+            if above > below + MIN_SEPARATION:
                 gain, cut = numerator / denominator, below / 2 + above / 2
                 bar = gain / TIE
     return gain, cut

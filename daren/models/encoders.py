@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from daren.batch import DataShape
 from rpmgen.errors import UserError
 
-PGM_LEAST_SIDE = 31
+PGM_MIN_SIDE = 31
 
 
 def sixteenths(shape: DataShape) -> tuple[int, int]:
@@ -25,9 +25,9 @@ def padded(pixels: Tensor) -> Tensor:
 def pgm_sides(shape: DataShape) -> list[tuple[int, int]]:
     """A panel's height and width before and after each of the four unpadded convolutions."""
     sides = [shape.panel_shape[:2]]
-    if min(sides[0]) < PGM_LEAST_SIDE:
+    if min(sides[0]) < PGM_MIN_SIDE:
         raise UserError(
-            f"The 'pgm' networks need panels of at least {PGM_LEAST_SIDE} pixels a side, and these are "
+            f"The 'pgm' networks need panels of at least {PGM_MIN_SIDE} pixels a side, and these are "
             f"{sides[0][0]} x {sides[0][1]}. Add --set encoder=daren --set decoder=daren."
         )
     for _ in range(4):

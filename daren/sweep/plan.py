@@ -18,7 +18,7 @@ from rpmgen.errors import UserError
 from rpmgen.files import json_checksum
 from rpmgen.store.reader import Store
 
-MOST_RUNS = 10_000
+MAX_RUNS = 10_000
 # A first stage that does not reason cannot depend on these.
 REASONING_FIELDS = (
     "reasoner", "dropout", "projection", "reason_on_samples", "reasoning_weight", "meta_weight", "true_rule_count",
@@ -70,8 +70,8 @@ def read_sweep(file: Path, stores: Sequence[Path] = ()) -> list[Job]:
         for key, values in {"recipes": block.recipes, "seeds": block.seeds, **grid}.items():
             if not isinstance(values, list) or not values:
                 raise UserError(f"In {file}, '{key}' must be a list of one value or more.")
-        if len(jobs) + len(paths) * len(block.recipes) * len(block.seeds) * prod(map(len, grid.values())) > MOST_RUNS:
-            raise UserError(f"{file} describes more than {MOST_RUNS:,} runs. Split it up.")
+        if len(jobs) + len(paths) * len(block.recipes) * len(block.seeds) * prod(map(len, grid.values())) > MAX_RUNS:
+            raise UserError(f"{file} describes more than {MAX_RUNS:,} runs. Split it up.")
         for store, name, values in product(map(Store, paths), block.recipes, product(*grid.values())):
             varied = dict(zip(grid, values, strict=True))
             recipe = load_recipe(name).with_settings(fixed | varied).with_steps(store.count("train"), block.steps)

@@ -23,7 +23,7 @@ from rpmgen.errors import UserError
 from rpmgen.files import sole_writer, write_whole
 from rpmgen.progress import tracked
 from rpmgen.store.reader import Store
-from rpmgen.workers import MOST_WORKERS, start_workers, threaded
+from rpmgen.workers import MAX_WORKERS, start_workers, threaded
 
 log = logging.getLogger(__name__)
 
@@ -50,8 +50,8 @@ def run_sweep(
     device: str | None = None,
 ) -> Outcome:
     out = Path(out).absolute()
-    if workers is not None and not 1 <= workers <= MOST_WORKERS:
-        raise UserError(f"--workers must be between 1 and {MOST_WORKERS}, not {workers}.")
+    if workers is not None and not 1 <= workers <= MAX_WORKERS:
+        raise UserError(f"--workers must be between 1 and {MAX_WORKERS}, not {workers}.")
     warm_starts, jobs = share_warm_starts(read_sweep(Path(file), [Path(store) for store in stores]))
     opened = {path: Store(path) for path in dict.fromkeys(job.store for job in jobs)}
     todo = [job for job in jobs if not _is_done(job, opened[job.store], out)]

@@ -4,8 +4,8 @@ import numpy as np
 
 from rpmgen.audit.shortcuts import CHOICES_ONLY, LAST_LINE, RULE_KNOWN, SOLVERS, Glimpse, accuracy
 
-LEAST_PUZZLES = 200
-MOST_TRAINING_PUZZLES = 20_000
+MIN_PUZZLES = 200
+MAX_TRAINING_PUZZLES = 20_000
 
 
 def probe_accuracy(glimpse: Glimpse, view: str) -> float:
@@ -20,8 +20,8 @@ def probe_accuracy(glimpse: Glimpse, view: str) -> float:
     for taught, tested in (halves, halves[::-1]):
         model = HistGradientBoostingClassifier(max_iter=30, learning_rate=0.25, early_stopping=False, random_state=0)
         model.fit(
-            features[taught][:MOST_TRAINING_PUZZLES].reshape(-1, width),
-            is_answer[taught][:MOST_TRAINING_PUZZLES].ravel(),
+            features[taught][:MAX_TRAINING_PUZZLES].reshape(-1, width),
+            is_answer[taught][:MAX_TRAINING_PUZZLES].ravel(),
         )
         scores[tested] = model.decision_function(features[tested].reshape(-1, width)).reshape(-1, choice_count)
     return accuracy(scores, glimpse.answer)

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from rpmgen.audit.probe import LEAST_PUZZLES, probe_accuracy
+from rpmgen.audit.probe import MIN_PUZZLES, probe_accuracy
 from rpmgen.audit.shortcuts import SOLVERS, Glimpse, accuracy
 from rpmgen.draws import scramble
 from rpmgen.errors import UserError
@@ -83,7 +83,7 @@ def _audit_split(family: Family, split: str, limit: int, probe: bool, census: _C
         glimpse = Glimpse.of(family, puzzles)
         for view, fixed in SOLVERS.items():
             solvers[view] = {name: accuracy(solver(glimpse), glimpse.answer) for name, solver in fixed.items()}
-            if probe and len(puzzles) >= LEAST_PUZZLES:
+            if probe and len(puzzles) >= MIN_PUZZLES:
                 solvers[view]["learned probe"] = probe_accuracy(glimpse, view)
     groups = family.rule_groups(puzzles)
     return SplitAudit(

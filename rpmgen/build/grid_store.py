@@ -35,7 +35,7 @@ from rpmgen.workers import Workers, start_workers
 log = logging.getLogger(__name__)
 
 # Below both of these, starting processes takes longer than it saves.
-LEAST_PUZZLES_FOR_WORKERS, LEAST_BYTES_FOR_WORKERS = 300_000, 300 * 2**20
+MIN_PUZZLES_FOR_WORKERS, MIN_BYTES_FOR_WORKERS = 300_000, 300 * 2**20
 # The default number of workers keeps a build under 2 GB.
 MEMORY_TARGET, WORKER_BYTES = 1_700_000_000, 230_000_000
 
@@ -68,9 +68,7 @@ def build_grid_store(
         msgspec.to_builtins(plan.held_out),
         plan.notes,
     )
-    small = (
-        sum(plan.counts.values()) < LEAST_PUZZLES_FOR_WORKERS and _pixel_bytes(source, spec) < LEAST_BYTES_FOR_WORKERS
-    )
+    small = sum(plan.counts.values()) < MIN_PUZZLES_FOR_WORKERS and _pixel_bytes(source, spec) < MIN_BYTES_FOR_WORKERS
     most_workers = 1 if small else MEMORY_TARGET // (WORKER_BYTES + source.held_bytes)
     with (
         writing_store(out, [manifest, source.settings], overwrite=overwrite) as writer,

@@ -13,10 +13,10 @@ from rpmgen.grid.relations import BUILT_IN, Relation, check_relation, load_relat
 from rpmgen.grid.spec import DIRECTIONS, GridSpec
 
 DEFAULT_RULE_COUNTS = (1, 2, 3)
-MOST_RULE_SETS = 20_000
-MOST_KEPT_VALUES = 4096
+MAX_RULE_SETS = 20_000
+MAX_KEPT_VALUES = 4096
 # With fewer top rows to choose from, a split's sixteenth of them could be empty.
-LEAST_TOP_ROWS = 256
+MIN_TOP_ROWS = 256
 
 RuleSet = tuple[str, ...]
 
@@ -75,7 +75,7 @@ class _Planner:
         self.relations = {names[c]: r for c, r in load_relations(spec.relations, spec.distinct_constants).items()}
         self.rule_counts = sorted(set(spec.rule_counts or DEFAULT_RULE_COUNTS))
         self.limits = (
-            f"A set of rules needs {spec.choice_count - 1} different wrong choices, {LEAST_TOP_ROWS} different top "
+            f"A set of rules needs {spec.choice_count - 1} different wrong choices, {MIN_TOP_ROWS} different top "
             "rows so that splits stay apart, and factors that can carry it. Keep more factors or values, or lower "
             "--choice-count or --rule-counts."
         )
@@ -83,10 +83,10 @@ class _Planner:
             if name not in self.factors:
                 raise unknown("rule factor", name, self.factors)
         for factor in self.factors.values():
-            if not 2 <= len(factor.keep) <= MOST_KEPT_VALUES:
+            if not 2 <= len(factor.keep) <= MAX_KEPT_VALUES:
                 raise UserError(
                     f"The factor '{factor.name}' keeps {len(factor.keep)} values; one that may carry a rule needs 2 "
-                    f"to {MOST_KEPT_VALUES}. Change its kept values, or set `rule = false`."
+                    f"to {MAX_KEPT_VALUES}. Change its kept values, or set `rule = false`."
                 )
         kept = {name: factor.keep for name, factor in self.factors.items()}
         self.held_out = hold_out(spec.regime, spec.hold_out, space, self._carried(kept))
@@ -100,8 +100,8 @@ class _Planner:
             for factor, relations in self._carried(values).items()
             if (allowed := tuple(relation for relation in relations if held.allows_relation(relation, factor, testing)))
         }
-        if sum(math.comb(len(carried), count) for count in self.rule_counts) > MOST_RULE_SETS:
-            raise UserError(f"More than {MOST_RULE_SETS:,} sets of rules. Narrow --rule-factors or --rule-counts.")
+        if sum(math.comb(len(carried), count) for count in self.rule_counts) > MAX_RULE_SETS:
+            raise UserError(f"More than {MAX_RULE_SETS:,} sets of rules. Narrow --rule-factors or --rule-counts.")
         rule_sets = [
             rule_set
             for count in self.rule_counts
@@ -163,7 +163,7 @@ class _Planner:
         if self.held_out.panels:
             # Distractors must have room to steer every panel into the held-out share.
             wrong_choices *= UNSEEN_SHARE / 2 if math.prod(distractors) * UNSEEN_SHARE >= 2 else 0
-        return top_rows >= LEAST_TOP_ROWS and (choices == "fair" or wrong_choices >= self.spec.choice_count - 1)
+        return top_rows >= MIN_TOP_ROWS and (choices == "fair" or wrong_choices >= self.spec.choice_count - 1)
 
     def _fair(self, rule_sets: list[RuleSet], factor_count: int) -> list[RuleSet]:
         held, needed = self.held_out, self.spec.choice_count

@@ -9,7 +9,7 @@ from rpmgen.errors import UserError, unknown
 from rpmgen.factors import FactorSpace
 from rpmgen.grid.partition import is_unseen
 
-LEAST_VALUES_TO_HALVE = 4
+MIN_VALUES_TO_HALVE = 4
 
 Carried = dict[str, tuple[str, ...]]
 """For each factor that may carry a rule, the relations that it can carry."""
@@ -101,10 +101,10 @@ def _relations(names: tuple[str, ...] | None, space: FactorSpace, carried: Carri
 
 def _halving(regime: str, halve: Callable[[tuple[int, ...]], tuple[tuple[int, ...], tuple[int, ...]]]) -> "Regime":
     def resolve(names: tuple[str, ...] | None, space: FactorSpace, carried: Carried) -> HeldOut:
-        able = {f.name: f.keep for f in space.factors if f.rule and f.ordered and len(f.keep) >= LEAST_VALUES_TO_HALVE}
+        able = {f.name: f.keep for f in space.factors if f.rule and f.ordered and len(f.keep) >= MIN_VALUES_TO_HALVE}
         if not able or not set(names or ()) <= set(able):
             raise UserError(
-                f"The regime '{regime}' needs factors with `ordered = true` and at least {LEAST_VALUES_TO_HALVE} "
+                f"The regime '{regime}' needs factors with `ordered = true` and at least {MIN_VALUES_TO_HALVE} "
                 f"kept values. This dataset has {', '.join(able) or 'none'}."
             )
         halves = {name: halve(able[name]) for name in names or able}

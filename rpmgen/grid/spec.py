@@ -6,8 +6,8 @@ from rpmgen.errors import UserError, unknown
 
 CHOICE_KINDS = ("hard", "easy", "fair")
 DIRECTIONS = ("rows", "columns")
-MOST_PUZZLES = 1_000_000_000
-MOST_CHOICES = 32
+MAX_PUZZLES = 1_000_000_000
+MAX_CHOICES = 32
 
 
 @dataclass(frozen=True)
@@ -35,16 +35,16 @@ class GridSpec:
 
     def __post_init__(self) -> None:
         for split, count in self.counts.items():
-            if not 0 <= count <= MOST_PUZZLES:
-                raise UserError(f"--{split} must be between 0 and {MOST_PUZZLES:,}, not {count:,}.")
+            if not 0 <= count <= MAX_PUZZLES:
+                raise UserError(f"--{split} must be between 0 and {MAX_PUZZLES:,}, not {count:,}.")
         if not any(self.counts.values()):
             raise UserError("Every split is empty. Ask for some puzzles with --train, --val or --test.")
         if not 0 <= self.seed < 2**32:
             raise UserError(f"--seed must be between 0 and {2**32 - 1}, not {self.seed}.")
         if self.choices not in CHOICE_KINDS:
             raise unknown("kind of choices", self.choices, CHOICE_KINDS)
-        if not 2 <= self.choice_count <= MOST_CHOICES:
-            raise UserError(f"--choice-count must be between 2 and {MOST_CHOICES}, not {self.choice_count}.")
+        if not 2 <= self.choice_count <= MAX_CHOICES:
+            raise UserError(f"--choice-count must be between 2 and {MAX_CHOICES}, not {self.choice_count}.")
         for direction in self.directions:
             if direction not in DIRECTIONS:
                 raise unknown("direction", direction, DIRECTIONS)

@@ -13,7 +13,7 @@ from typing import IO, Any, NoReturn
 
 from rpmgen.errors import UserError
 
-MOST_FILE_BYTES = 16 * 2**20
+MAX_FILE_BYTES = 16 * 2**20
 READ_BYTES = 2**20
 
 
@@ -91,8 +91,8 @@ def read_limited(file: IO[bytes], name: object) -> bytes:
     content = b""
     while block := file.read(READ_BYTES):
         content += block
-        if len(content) > MOST_FILE_BYTES:
-            raise UserError(f"{name} is over {MOST_FILE_BYTES // 2**20} MiB, too large for one puzzle. Remove it.")
+        if len(content) > MAX_FILE_BYTES:
+            raise UserError(f"{name} is over {MAX_FILE_BYTES // 2**20} MiB, too large for one puzzle. Remove it.")
     return content
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from rpmgen.npy import LOCAL_HEADER, read_header
 
-MOST_ARRAY_BYTES = 4 * 2**20
+MAX_ARRAY_BYTES = 4 * 2**20
 
 
 class Malformed(Exception):
@@ -31,8 +31,8 @@ def read_arrays(content: bytes, names: Collection[str]) -> dict[str, np.ndarray]
 
 
 def _unpack(content: bytes, entry: zipfile.ZipInfo) -> memoryview:
-    if entry.file_size > MOST_ARRAY_BYTES:
-        raise Malformed(f"{entry.filename} unpacks to more than {MOST_ARRAY_BYTES // 2**20} MiB")
+    if entry.file_size > MAX_ARRAY_BYTES:
+        raise Malformed(f"{entry.filename} unpacks to more than {MAX_ARRAY_BYTES // 2**20} MiB")
     start = entry.header_offset + LOCAL_HEADER.size + sum(LOCAL_HEADER.unpack_from(content, entry.header_offset))
     data = memoryview(content)[start : start + entry.compress_size]
     if entry.compress_type != zipfile.ZIP_STORED:

@@ -4,7 +4,7 @@ import numpy as np
 
 from rpmgen.draws import Draws
 from rpmgen.pgm.lines import domain, tables_of
-from rpmgen.pgm.triples import ATTRIBUTES, CHOICES, MOST_TRIPLES
+from rpmgen.pgm.triples import ATTRIBUTES, CHOICES, MAX_TRIPLES
 
 # For each number of triples: which of its drawn values each triple gives each choice. Every value occurs equally often.
 _A, _B, _C = (np.arange(CHOICES) >> bit & 1 for bit in range(3))
@@ -30,7 +30,7 @@ def draw_choices(draws: Draws, rules: np.ndarray, stand_ins: np.ndarray, graded:
     choices = np.zeros((count, CHOICES, len(ATTRIBUTES)), np.uint16)
     for rows, attribute, table in tables_of(stand_ins, graded):
         # Only a lone triple needs eight values, and then its table has them.
-        needed = CHOICES if len(table.endings) >= CHOICES else MOST_TRIPLES
+        needed = CHOICES if len(table.endings) >= CHOICES else MAX_TRIPLES
         values = table.endings[draws.distinct(len(table.endings), needed, len(rows)).T]
         narrow = rules[rows, attribute] != stand_ins[rows, attribute]
         if narrow.any():

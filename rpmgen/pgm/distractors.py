@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from rpmgen.draws import Draws
-from rpmgen.pgm.lines import MOST_VALUES, PAINTS, Groups, domain, fewest_objects, subsets
+from rpmgen.pgm.lines import MAX_VALUES, PAINTS, Groups, domain, fewest_objects, subsets
 from rpmgen.pgm.scenes import SLOTS
 from rpmgen.pgm.triples import LINE_TYPE, NUMBER, POSITION
 
@@ -33,7 +33,7 @@ def fill_unruled(
             sets[..., NUMBER] = np.uint16(1) << np.bitwise_count(sets[..., places])
         for paint in paints:
             rows = np.flatnonzero(present & (rules[:, paint] == 0))
-            most = np.minimum(np.bitwise_count(sets[rows, :, places]), MOST_VALUES) if vary else 1
+            most = np.minimum(np.bitwise_count(sets[rows, :, places]), MAX_VALUES) if vary else 1
             sets[rows, :, paint] = _draw_sets(draws, domain(paint, graded), 1 + draws.below(most, (len(rows), panels)))
 
 

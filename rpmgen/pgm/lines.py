@@ -26,7 +26,7 @@ from rpmgen.pgm.triples import (
     is_logic,
 )
 
-MOST_VALUES = 3
+MAX_VALUES = 3
 """Of one size, colour or type attribute in a panel."""
 LONGEST_STEP = 3
 OPERATIONS = {XOR: np.bitwise_xor, OR: np.bitwise_or, AND: np.bitwise_and}
@@ -75,7 +75,7 @@ def domain(attribute: int, graded: tuple[int, ...]) -> tuple[int, ...]:
 def fewest_objects(rules: np.ndarray, attribute: int) -> np.ndarray:
     """How many shapes or lines a panel needs, to show any set that a logic rule may ask of them: (N,)."""
     paints = PAINTS.get(POSITION if attribute == NUMBER else attribute, [])
-    return np.where(is_logic(rules[:, paints]).any(axis=1), MOST_VALUES, 1)
+    return np.where(is_logic(rules[:, paints]).any(axis=1), MAX_VALUES, 1)
 
 
 @cache
@@ -105,7 +105,7 @@ def line_table(relation: int, attribute: int, graded: tuple[int, ...], fewest: i
             steady = (step == next_step) & (abs(step) <= LONGEST_STEP)
             lines, kinds = lines[steady], step[steady] + LONGEST_STEP
     else:
-        lines = _logic_lines(relation, values, fewest, SLOTS if attribute in PAINTS else MOST_VALUES)
+        lines = _logic_lines(relation, values, fewest, SLOTS if attribute in PAINTS else MAX_VALUES)
         kinds = np.zeros(len(lines), np.uint8)
     by_ending = Groups(lines[:, 2])
     return LineTable(lines, kinds, np.flatnonzero(by_ending.sizes), by_ending, Groups(kinds))

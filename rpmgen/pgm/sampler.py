@@ -20,7 +20,7 @@ from rpmgen.pgm.triples import CARRIES, CHOICES, DIRECTIONS, NONE, PROGRESSION, 
 from rpmgen.puzzles import CONTEXT_PANELS, TRANSPOSED_CONTEXT
 
 BLOCK = 1024
-MOST_ROUNDS = 1000
+MAX_ROUNDS = 1000
 # A round costs about as much for this many tries as for one, so the last few puzzles get many tries each.
 TRIES_A_ROUND = 512
 
@@ -67,7 +67,7 @@ def _draw_panels(
     sets = np.concatenate([np.zeros_like(choices), choices], axis=1)
     answers = choices[np.arange(len(answer)), answer]
     waiting = np.arange(len(rules))
-    for _ in range(MOST_ROUNDS):
+    for _ in range(MAX_ROUNDS):
         owners = np.repeat(waiting, -(-TRIES_A_ROUND // len(waiting)))
         tries = sets[owners]
         for rows, attribute, table in tables_of(rules[owners], graded):

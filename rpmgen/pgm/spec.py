@@ -6,9 +6,9 @@ from rpmgen.errors import UserError, unknown
 from rpmgen.pgm.layout import check_size
 from rpmgen.pgm.regimes import REGIMES, SPLITS
 from rpmgen.pgm.structures import Structures, structures
-from rpmgen.pgm.triples import ATTRIBUTES, DIRECTIONS, MOST_TRIPLES, RELATIONS
+from rpmgen.pgm.triples import ATTRIBUTES, DIRECTIONS, MAX_TRIPLES, RELATIONS
 
-MOST_PUZZLES = 100_000_000
+MAX_PUZZLES = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,9 @@ class PgmSpec:
 
     def __post_init__(self) -> None:
         counts = (self.train, self.val, self.test)
-        if min(counts) < 0 or not 0 < sum(counts) <= MOST_PUZZLES:
+        if min(counts) < 0 or not 0 < sum(counts) <= MAX_PUZZLES:
             raise UserError(
-                f"--train, --val and --test must not be negative, and must add up to between 1 and {MOST_PUZZLES:,}, "
+                f"--train, --val and --test must not be negative, and must add up to between 1 and {MAX_PUZZLES:,}, "
                 f"not {self.train:,}, {self.val:,} and {self.test:,}."
             )
         if not 0 <= self.seed < 2**63:
@@ -51,8 +51,8 @@ class PgmSpec:
             for name in names:
                 if name not in known:
                     raise unknown(kind, name, known)
-        if not self.allowed_counts or not set(self.allowed_counts) <= set(range(1, MOST_TRIPLES + 1)):
-            raise UserError(f"Rule counts must be between 1 and {MOST_TRIPLES}, not {list(self.allowed_counts)}.")
+        if not self.allowed_counts or not set(self.allowed_counts) <= set(range(1, MAX_TRIPLES + 1)):
+            raise UserError(f"Rule counts must be between 1 and {MAX_TRIPLES}, not {list(self.allowed_counts)}.")
         for split in self.counts:
             if not len(self.structures(split).rules):
                 raise UserError(
@@ -72,7 +72,7 @@ class PgmSpec:
 
     @property
     def allowed_counts(self) -> tuple[int, ...]:
-        return tuple(range(1, MOST_TRIPLES + 1) if self.rule_counts is None else self.rule_counts)
+        return tuple(range(1, MAX_TRIPLES + 1) if self.rule_counts is None else self.rule_counts)
 
     @property
     def allowed_attributes(self) -> tuple[str, ...]:

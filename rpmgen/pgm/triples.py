@@ -15,7 +15,7 @@ CARRIES = (_ANY, _ANY, _ANY, (PROGRESSION, UNION), LOGIC, _ANY, (*LOGIC, UNION))
 TRIPLES = tuple((relation, attribute) for attribute, relations in enumerate(CARRIES) for relation in relations)
 
 DIRECTIONS = ("rows", "columns")
-MOST_TRIPLES = 4
+MAX_TRIPLES = 4
 CHOICES = 8
 
 META_COLUMNS = ("shape", "line", "colour", "number", "position", "size", "type", *RELATIONS[1:])

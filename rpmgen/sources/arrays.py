@@ -16,8 +16,8 @@ from rpmgen.progress import progress
 from rpmgen.sources.source import in_pieces
 
 # No deflated stream expands by more than this.
-MOST_EXPANSION = 1032
-MOST_SIDE = 2048
+MAX_EXPANSION = 1032
+MAX_SIDE = 2048
 
 
 @dataclass(frozen=True)

@@ -14,13 +14,13 @@ from rpmgen.errors import UserError, unknown
 from rpmgen.factors import Factor, FactorSpace
 
 BUILT_IN = Path(__file__).parents[2] / "datasets.toml"
-MOST_CATALOG_BYTES = 2**22
-MOST_FACTORS = 16
-MOST_VALUES = 2**15
-MOST_CELLS = 100_000_000
+MAX_CATALOG_BYTES = 2**22
+MAX_FACTORS = 16
+MAX_VALUES = 2**15
+MAX_CELLS = 100_000_000
 
 PathLike = str | os.PathLike[str]
-Count = Annotated[int, Meta(ge=1, le=MOST_VALUES)]
+Count = Annotated[int, Meta(ge=1, le=MAX_VALUES)]
 Sha256 = Annotated[str, Meta(pattern="^[0-9a-fA-F]{64}$")]
 Text = Annotated[str, Meta(pattern=r"^[^\x00]+$")]
 Table = TypeVar("Table", bound=Struct)
@@ -77,11 +77,11 @@ class Entry(Struct, frozen=True):
             raise ValueError("Give only one of `file`, `urls`, `drawn` and `tints`")
         if self.tints and self.factors:
             raise ValueError(f"It takes its factors from '{self.tints}', so remove its own")
-        if not self.tints and not 1 <= len(self.factors) <= MOST_FACTORS:
-            raise ValueError(f"It needs a `factors` table with 1 to {MOST_FACTORS} factors")
+        if not self.tints and not 1 <= len(self.factors) <= MAX_FACTORS:
+            raise ValueError(f"It needs a `factors` table with 1 to {MAX_FACTORS} factors")
         cells = math.prod(factor.size for factor in self.factors.values())
-        if cells > MOST_CELLS:
-            raise ValueError(f"Its factors make a grid of {cells:,} images, and the limit is {MOST_CELLS:,}")
+        if cells > MAX_CELLS:
+            raise ValueError(f"Its factors make a grid of {cells:,} images, and the limit is {MAX_CELLS:,}")
 
     @property
     def space(self) -> FactorSpace:
@@ -116,7 +116,7 @@ def find_entry(entries: dict[str, Entry], name: str) -> Entry:
 def _read(path: Path) -> dict[str, Entry]:
     if not path.is_file():
         raise UserError(f"There is no catalog file at {path}. Check the path.")
-    if path.stat().st_size > MOST_CATALOG_BYTES:
+    if path.stat().st_size > MAX_CATALOG_BYTES:
         raise UserError(f"{path} is too large for a catalog. Pass the TOML file that describes your data.")
     try:
         tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))

@@ -7,9 +7,9 @@ from pathlib import Path
 from rpmgen.errors import UserError
 from rpmgen.factors import FactorSpace
 from rpmgen.sources import sprites
-from rpmgen.sources.cache import data_folder
 from rpmgen.sources.catalog import Entry, PathLike, find_entry, load_catalog
-from rpmgen.sources.fetching import checked_sha256, download_path, fetch
+from rpmgen.sources.downloads.cache import data_folder
+from rpmgen.sources.downloads.fetching import checked_sha256, download_path, fetch
 from rpmgen.sources.opening import open_pictures
 from rpmgen.sources.source import Source
 from rpmgen.sources.tinted import Tinted, tinted_space

@@ -12,7 +12,7 @@ from PIL import Image, ImageOps
 
 from rpmgen.errors import UserError
 from rpmgen.progress import progress
-from rpmgen.sources.arrays import MOST_SIDE, RowArray, reading
+from rpmgen.sources.arrays import MAX_SIDE, RowArray, reading
 from rpmgen.sources.source import in_pieces
 
 # Pillow reads some other formats by running outside programs.
@@ -76,8 +76,8 @@ def _open(path: Path, content: bytes) -> Image.Image:
         image = Image.open(io.BytesIO(content), formats=FORMATS)
     except Exception:  # Each format's parser fails in its own way.
         raise UserError(f"{path} is not a readable image. The formats read are {', '.join(FORMATS)}.") from None
-    if max(image.size) > MOST_SIDE:
-        raise UserError(f"{path} is {image.width}x{image.height}. Shrink the images to {MOST_SIDE} pixels or less.")
+    if max(image.size) > MAX_SIDE:
+        raise UserError(f"{path} is {image.width}x{image.height}. Shrink the images to {MAX_SIDE} pixels or less.")
     if image.mode == "F":
         raise UserError(f"{path} has floating-point pixels. Save the images with 8 or 16 bits, or as one npy array.")
     return image

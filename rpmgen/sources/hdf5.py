@@ -21,7 +21,7 @@ from rpmgen.sources.source import PIECE_BYTES, in_pieces
 
 # Holds a slab of Shapes3D. A larger slab is inflated once for each part of this size.
 KEPT_BYTES = 192 * 2**20
-MOST_CHUNK_BYTES = 2**30
+MAX_CHUNK_BYTES = 2**30
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def open_hdf5(path: Path, name: str) -> RowArray:
             whole = dataset.nbytes <= min(dataset.id.get_storage_size(), path.stat().st_size) or dataset.dtype.hasobject
         if not whole:
             raise damaged(path, f"'{name}' declares the shape {shape}, more than the file holds")
-        if chunks and math.prod(chunks) * dataset.dtype.itemsize > MOST_CHUNK_BYTES:
+        if chunks and math.prod(chunks) * dataset.dtype.itemsize > MAX_CHUNK_BYTES:
             raise UserError(f"'{name}' in {path} has chunks of more than 1 GiB. Save it with smaller chunks.")
         return Hdf5Array(path, shape, dataset.dtype, name, chunks[0] if chunks else 1)
 

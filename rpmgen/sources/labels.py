@@ -12,7 +12,7 @@ from rpmgen.factors import Factor, FactorSpace
 from rpmgen.sources.arrays import RowArray
 from rpmgen.sources.table import Table, plain
 
-MOST_LABEL_BYTES = 2**30
+MAX_LABEL_BYTES = 2**30
 SHOWN = 3
 GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
@@ -42,7 +42,7 @@ def table_labels(table: Table, origin: str) -> Labels:
 
 def array_labels(array: RowArray, space: FactorSpace, origin: str) -> Labels:
     """Named fields are matched by name; otherwise the columns that vary are the factors, in order."""
-    if len(array.shape) not in (1, 2) or not 0 < array.shape[0] * array.row_bytes <= MOST_LABEL_BYTES:
+    if len(array.shape) not in (1, 2) or not 0 < array.shape[0] * array.row_bytes <= MAX_LABEL_BYTES:
         raise UserError(
             f"The labels in {origin} have the shape {array.shape}. They must be (images, factors) and under 1 GiB."
         )

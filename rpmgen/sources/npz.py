@@ -13,11 +13,11 @@ from isal import isal_zlib as zlib
 from rpmgen.errors import UserError
 from rpmgen.npy import LOCAL_HEADER, read_header
 from rpmgen.progress import progress
-from rpmgen.sources.arrays import MOST_EXPANSION, DirectArray, RowArray, damaged, reading
+from rpmgen.sources.arrays import MAX_EXPANSION, DirectArray, RowArray, damaged, reading
 from rpmgen.sources.source import in_pieces
 
 BLOCK_BYTES = 2**20
-MOST_FORTRAN_BYTES = 2**30
+MAX_FORTRAN_BYTES = 2**30
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ def open_npz(path: Path, name: str) -> RowArray:
         file.seek(info.header_offset)
         start = info.header_offset + LOCAL_HEADER.size + sum(LOCAL_HEADER.unpack(file.read(LOCAL_HEADER.size)))
         deflated = info.compress_type == zipfile.ZIP_DEFLATED
-        room = min(info.compress_size, path.stat().st_size - start) * (MOST_EXPANSION if deflated else 1)
+        room = min(info.compress_size, path.stat().st_size - start) * (MAX_EXPANSION if deflated else 1)
         member = Member(path, start, info.compress_size, min(info.file_size, room), deflated, info.CRC)
         with archive.open(info) as stream:
             return _array(stream, member, name)
@@ -149,7 +149,7 @@ def _array(stream: IO[bytes], member: Member, name: str) -> RowArray:
     if min(shape, default=0) < 0 or header_bytes + size > member.size:
         raise damaged(path, f"'{name}' declares the shape {shape}, more than the file holds")
     if fortran_order:
-        if size > MOST_FORTRAN_BYTES:
+        if size > MAX_FORTRAN_BYTES:
             raise UserError(f"'{name}' in {path} is too large for Fortran order. Save np.ascontiguousarray of it.")
         return FortranArray(path, shape, dtype, header_bytes, member=member)
     if member.deflated:

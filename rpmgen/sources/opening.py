@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from rpmgen.errors import UserError
-from rpmgen.sources.cache import digest, remembered
 from rpmgen.sources.catalog import Entry
-from rpmgen.sources.fetching import checked_sha256
+from rpmgen.sources.downloads.cache import digest, remembered
+from rpmgen.sources.downloads.fetching import checked_sha256
 from rpmgen.sources.formats import array_names, open_array
 from rpmgen.sources.labels import Labels, array_labels, index_grid, labelled, table_labels
 from rpmgen.sources.pictures import Pictures

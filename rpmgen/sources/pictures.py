@@ -9,7 +9,7 @@ import numpy as np
 
 from rpmgen.errors import UserError
 from rpmgen.factors import FactorSpace
-from rpmgen.sources.arrays import MOST_SIDE, RowArray, write_scratch
+from rpmgen.sources.arrays import MAX_SIDE, RowArray, write_scratch
 from rpmgen.sources.source import Source, in_pieces
 from rpmgen.store.manifest import Provenance
 
@@ -37,8 +37,8 @@ class Pictures(Source):
                 f"The images in {path} have the shape {shape}. Save them as (images, height, width) for grey or "
                 "(images, height, width, 3) for RGB, or set `images` to the right array."
             )
-        if not 1 <= min(panel[:2]) <= max(panel[:2]) <= MOST_SIDE:
-            raise UserError(f"The images in {path} are {panel[1]}x{panel[0]}. Sides must be 1 to {MOST_SIDE} pixels.")
+        if not 1 <= min(panel[:2]) <= max(panel[:2]) <= MAX_SIDE:
+            raise UserError(f"The images in {path} are {panel[1]}x{panel[0]}. Sides must be 1 to {MAX_SIDE} pixels.")
         self.panel_shape = (panel[0], panel[1], panel[2])
         self.sequential, self.held_bytes = self.images.sequential, self.images.held_bytes
 

@@ -12,8 +12,8 @@ import numpy as np
 from rpmgen.errors import UserError
 
 DELIMITERS = ",;\t|"
-MOST_LINES_ABOVE_HEADER = 50
-MOST_TABLE_BYTES = 2**28
+MAX_LINES_ABOVE_HEADER = 50
+MAX_TABLE_BYTES = 2**28
 
 _reader = partial(csv.reader, skipinitialspace=True)
 
@@ -33,8 +33,8 @@ def plain(name: str) -> str:
 
 def read_table(path: Path, wanted: Sequence[str]) -> Table:
     """The `wanted` columns. The header is the first line that names them all, which also settles the delimiter."""
-    if path.stat().st_size > MOST_TABLE_BYTES:
-        raise UserError(f"{path} is larger than {MOST_TABLE_BYTES >> 20} MiB. Save the labels as an npy array.")
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise UserError(f"{path} is larger than {MAX_TABLE_BYTES >> 20} MiB. Save the labels as an npy array.")
     try:
         with path.open(encoding="utf-8-sig") as file:
             lines = file.readlines()
@@ -57,7 +57,7 @@ def _find_header(path: Path, lines: list[str], wanted: Sequence[str]) -> tuple[i
 
     candidates = [
         (number, delimiter, [plain(cell) for cell in next(_reader([line], delimiter=delimiter))])
-        for number, line in enumerate(lines[:MOST_LINES_ABOVE_HEADER] or [""])
+        for number, line in enumerate(lines[:MAX_LINES_ABOVE_HEADER] or [""])
         for delimiter in DELIMITERS
     ]
     number, delimiter, headings = min(candidates, key=lambda candidate: len(missing(candidate[2])))

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from rpmgen.errors import UserError
-from rpmgen.importers.containers import MOST_FILE_BYTES, Container
+from rpmgen.importers.containers import MAX_FILE_BYTES, Container
 from rpmgen.importers.formats import RAVEN
 from rpmgen.importers.npz import Malformed, read_arrays
 from tests.importers.files import as_tar, as_zip, npz, raven_arrays
@@ -87,7 +87,7 @@ def test_wrong_arrays_are_refused(change, message):
 
 @pytest.mark.parametrize(("name", "pack"), [("a.tar.gz", as_tar), ("a.zip", as_zip)])
 def test_an_oversized_file_is_refused(tmp_path, name, pack):
-    path = pack(tmp_path / name, {"big.npz": bytes(MOST_FILE_BYTES + 1)})
+    path = pack(tmp_path / name, {"big.npz": bytes(MAX_FILE_BYTES + 1)})
     with pytest.raises(UserError, match=r"big.npz .* is over 16 MiB"):
         list(Container(path).files())
 

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from rpmgen.errors import UserError
-from rpmgen.sources import cache, open_source
+from rpmgen.sources import open_source
+from rpmgen.sources.downloads import cache
 from tests.sources.helpers import IMAGES, SIZES, open_mine, panels, refusal, write_catalog
 
 

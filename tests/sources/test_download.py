@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 
 from rpmgen.errors import UserError
-from rpmgen.sources import download, open_source, transfer
+from rpmgen.sources import download, open_source
+from rpmgen.sources.downloads import transfer
 from tests.sources.helpers import IMAGES, panels, write_catalog
 from tests.sources.server import Server
 

@@ -8,8 +8,8 @@ from urllib.parse import unquote
 from filelock import FileLock, Timeout
 
 from rpmgen.errors import UserError
-from rpmgen.sources.cache import digest, file_key, file_sha256, remember, remembered
 from rpmgen.sources.catalog import Entry, load_catalog
+from rpmgen.sources.downloads.cache import digest, file_key, file_sha256, remember, remembered
 from rpmgen.sources.formats import array_names
 
 log = logging.getLogger(__name__)
@@ -53,7 +53,7 @@ def fetch(name: str, entry: Entry, folder: Path) -> Path:
 
 
 def _download(name: str, entry: Entry, path: Path) -> None:
-    from rpmgen.sources.transfer import MirrorFailed, Partial, transfer
+    from rpmgen.sources.downloads.transfer import MirrorFailed, Partial, transfer
 
     partial, failures = Partial(path), []
     for url in entry.urls:

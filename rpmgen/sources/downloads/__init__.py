@@ -1,0 +1,1 @@
+"""Getting a published file onto this machine, and remembering that it was checked."""
