@@ -47,7 +47,7 @@ def test_a_missing_file_or_array_is_named(daren, file):
 
 def test_pickles_are_never_loaded(daren, file):
     np.savez(file, codes=np.array([Unloadable()]), factors=GRID)
-    assert "pickled objects" in daren.fails("score", file)
+    assert "is a pickle" in daren.fails("score", file)
     file.write_bytes(pickle.dumps(Unloadable()))
     assert "not a whole npz file" in daren.fails("score", file)
 
@@ -59,7 +59,7 @@ def test_a_cut_or_garbled_file_is_refused(daren, file, save):
     file.write_bytes(whole[: len(whole) // 2])
     assert "not a whole npz file" in daren.fails("score", file)
     file.write_bytes(whole[:1000] + bytes(100) + whole[1100:])
-    assert "'codes' in" in daren.fails("score", file)
+    assert f"Cannot read {file}" in daren.fails("score", file)
 
 
 def test_help_has_an_example(daren):
