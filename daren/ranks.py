@@ -41,7 +41,8 @@ def share(batch: Tensor) -> Tensor:
 
 def noise(draw: Callable[..., Tensor], shape: Sequence[int], device: torch.device) -> Tensor:
     """This rank's rows of `torch.rand` or `torch.randn`, for a `shape` that starts with its part of the batch."""
-    return share(draw((count() * shape[0], *shape[1:]), device=device))
+    whole_shape = (count() * shape[0], *shape[1:])
+    return share(draw(whole_shape, device=device))
 
 
 def gather(rows: Tensor) -> Tensor:
@@ -50,17 +51,21 @@ def gather(rows: Tensor) -> Tensor:
 
 
 def average(tensors: Sequence[Tensor]) -> None:
-    """In place, in one message."""
-    if count() > 1:
-        flat = torch.cat([tensor.reshape(-1) for tensor in tensors])
-        dist.all_reduce(flat)
-        for tensor, part in zip(tensors, (flat / count()).split([t.numel() for t in tensors]), strict=True):
-            tensor.copy_(part.view(tensor.shape))
+    """Replace each tensor by its mean over the ranks, in one message."""
+    if count() == 1:
+        return
+    total = torch.cat([tensor.reshape(-1) for tensor in tensors])
+    dist.all_reduce(total)
+    means = (total / count()).split([tensor.numel() for tensor in tensors])
+    for tensor, mean in zip(tensors, means, strict=True):
+        tensor.copy_(mean.view(tensor.shape))
 
 
 def follow_first(model: nn.Module) -> None:
     """Give every rank the first one's weights and buffers."""
-    for tensor in model.state_dict().values() if count() > 1 else ():
+    if count() == 1:
+        return
+    for tensor in model.state_dict().values():
         dense = tensor.contiguous()
         dist.broadcast(dense, 0)
         tensor.copy_(dense)

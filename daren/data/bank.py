@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from daren.data.items import renumber_in_place
 from rpmgen.progress import progress
 from rpmgen.store.reader import Store
 
@@ -19,22 +20,27 @@ class Bank:
     values: Tensor
     device: torch.device
     """Where batches go. If `values` is not there, they pass through pinned memory."""
-    copies: "torch.cuda.Stream | None" = None
+    copy_stream: "torch.cuda.Stream | None" = None
+    """On a stream of its own, a copy to the card overlaps the step that the card is still running."""
 
     def gather(self, rows: Tensor) -> Tensor:
         """`rows` has any shape and is on the same device as `values`."""
-        shape = (*rows.shape, *self.values.shape[1:])
         if self.values.device == self.device:
-            return self.values.index_select(0, rows.flatten()).view(shape)
-        pinned = torch.empty((rows.numel(), *self.values.shape[1:]), dtype=self.values.dtype, pin_memory=True)
-        torch.index_select(self.values, 0, rows.flatten(), out=pinned)
-        # On a stream of its own, the copy overlaps the step that the device is still running.
-        with torch.cuda.stream(self.copies):
+            batch = self.values.index_select(0, rows.flatten())
+        else:
+            batch = self._copy_to_card(rows.flatten())
+        return batch.view(*rows.shape, *self.values.shape[1:])
+
+    def _copy_to_card(self, rows: Tensor) -> Tensor:
+        assert self.copy_stream is not None
+        pinned = torch.empty((len(rows), *self.values.shape[1:]), dtype=self.values.dtype, pin_memory=True)
+        torch.index_select(self.values, 0, rows, out=pinned)
+        with torch.cuda.stream(self.copy_stream):
             batch = pinned.to(self.device, non_blocking=True)
-        if self.copies is not None:
-            torch.cuda.current_stream().wait_stream(self.copies)
-            batch.record_stream(torch.cuda.current_stream())
-        return batch.view(shape)
+        step_stream = torch.cuda.current_stream(self.device)
+        step_stream.wait_stream(self.copy_stream)
+        batch.record_stream(step_stream)
+        return batch
 
 
 def read_rows(
@@ -49,7 +55,9 @@ def read_rows(
     values = None
     with progress(title, len(rows), " panels") as bar:
         for positions, part in store.pieces(array, rows, reader_threads()):
-            piece = as_tensor(part) if encode is None else encode(as_tensor(part))
+            piece = as_tensor(part)
+            if encode:
+                piece = encode(piece)
             if values is None:
                 values = torch.empty((len(rows), *piece.shape[1:]), dtype=piece.dtype, device=home)
             values[positions[0] : positions[-1] + 1] = piece
@@ -63,15 +71,13 @@ def reader_threads() -> int:
 
 
 def as_tensor(array: np.ndarray) -> Tensor:
-    """Torch has few operations for unsigned types wider than a byte."""
-    wide_unsigned = array.dtype.kind == "u" and array.itemsize > 1
-    return torch.from_numpy(array.astype(np.int32) if wide_unsigned else np.ascontiguousarray(array))
+    """Torch has few operations for unsigned types wider than a byte, so they become int32."""
+    if array.dtype.kind == "u" and array.itemsize > 1:
+        return torch.from_numpy(array.astype(np.int32))
+    return torch.from_numpy(np.ascontiguousarray(array))
 
 
 def renumbered(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The different rows, ascending, and each entry's place among them as int32. It needs no sort."""
-    least = rows.min()
-    used = np.zeros(int(rows.max() - least) + 1, bool)
-    offsets = rows - least
-    used[offsets] = True
-    return np.flatnonzero(used) + int(least), (np.cumsum(used, dtype=np.int32) - 1)[offsets]
+    """The different rows, ascending, and each entry's place among them as int32."""
+    places = rows.astype(np.int32)
+    return renumber_in_place(places), places

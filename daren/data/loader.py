@@ -1,195 +1,225 @@
 """Batches as a function of (seed, step), with no per-sample Python and no worker processes.
 
 The pictures' size decides where they live:
-1. on the device, if they fit there;
+1. on the GPU, if they fit there;
 2. else in host memory, if they fit the budget;
 3. else on disk: one window is used while a thread reads the next.
 """
 
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Generic, TypeVar
 
 import numpy as np
-import psutil
 import torch
 from torch import Tensor
 
-from daren import ranks
 from daren.batch import PuzzleBatch
-from daren.data.bank import Bank, Encode, as_tensor, read_rows, renumbered
+from daren.data.bank import Encode, as_tensor
+from daren.data.holders import Loaded, Resident, Streamed
+from daren.data.items import Items, grid_items, puzzle_items
+from daren.data.items import require_grid as require_grid
 from daren.data.order import Order
+from daren.data.placement import Placement, place
+from daren.hardware import CPU, as_device
+from daren.memory import GB, free_bytes
+from daren.memory import default_memory_gb as default_memory_gb
 from rpmgen.errors import UserError
-from rpmgen.store.reader import Store
+from rpmgen.store.reader import Store, as_store
 
-CPU = torch.device("cpu")
+Batch = TypeVar("Batch")
+Seed = int | tuple[int, ...]
+
 # Enough to mix 20 shards of PGM, or 680 batches of colour pictures.
 MAX_WINDOW_BYTES = 512 * 2**20
-DEVICE_SHARE = 0.4
+WINDOWS_HELD = 2
+# Where this share of the puzzles has all its panels in one shard, a window is made of whole shards.
+MIN_SHARE_IN_ONE_SHARD = 0.9
 
 
-def default_memory_gb() -> float:
-    return round(psutil.virtual_memory().total / 2e9, 1)
-
-
-@dataclass(frozen=True)
-class _Window:
-    name: tuple[int, int]
-    batches: Tensor
-    """(batches, batch size): rows of `members` and of the labels."""
-    members: Tensor
-    """(items, pictures in an item): rows of the bank."""
-    bank: Bank
-    rows: Bank
-    """The store's row of each of the bank's."""
-    labels: dict[str, Bank]
-
-
-class _Loader:
-    """Serves items, each of which is some rows of a store's array (`members`) and some labels."""
+class _Loader(Generic[Batch]):
+    seed_suffix: int
+    """Keeps apart the orders of two kinds of loader that have one seed."""
 
     def __init__(
         self,
-        store: Store,
-        array: str,
-        members: np.ndarray,
-        labels: dict[str, np.ndarray],
+        items: Items,
         batch_size: int,
-        seed: tuple[int, ...],
-        device: torch.device,
+        seed: Seed,
+        device: str | torch.device,
         memory_gb: float | None,
+        host_gb: float | None,
         encode: Encode | None = None,
     ) -> None:
-        self._store, self._array, self._members, self._labels, self._device = store, array, members, labels, device
-        self._copies = torch.cuda.Stream(device) if device.type == "cuda" else None
-        self._reader = ThreadPoolExecutor(1)
-        self._window: _Window | None = None
-        self._next: tuple[tuple[int, int], Future[_Window]] | None = None
-        record, budget = store.record(array), (memory_gb or default_memory_gb()) * 1e9
-        pictures = min(record.shape[0], members.size)
-        code_bytes = encode(as_tensor(store.read(array, 0, 1))).nbytes if encode else 0
-        self._encode = encode if pictures * code_bytes <= budget else None
-        size = pictures * (code_bytes if self._encode else record.row_bytes)
-        on_card = device.type == "cuda" and size + 4 * members.size < DEVICE_SHARE * torch.cuda.mem_get_info(device)[1]
-        self._home = device if on_card and (memory_gb is None or size <= budget) else CPU
-        self.streams = size > budget and self._home == CPU
-        self.order = Order(seed, len(members), batch_size)
+        if batch_size < 1:
+            raise UserError(f"batch_size must be at least 1, not {batch_size}.")
+        if memory_gb is not None and not memory_gb > 0:
+            raise UserError(f"memory_gb must be above 0, not {memory_gb}.")
+        self.store = items.store
+        self.device = as_device(device)
+        self._epochs_begun = 0
+
+        budget = (memory_gb or host_gb or default_memory_gb()) * GB
+        if encode and _held_bytes(items, encode) > budget:
+            encode = None
+        self._encoded = encode is not None
+        self.placement = place(
+            _held_bytes(items, encode),
+            items.members.nbytes,
+            budget_bytes=budget,
+            budget_binds_card=memory_gb is not None,
+            free_card_bytes=free_bytes(self.device) if self.device.type == "cuda" else 0,
+        )
+
+        order = Order(self._full_seed(seed), len(items), batch_size)
+        self._holder: Resident | Streamed
         if self.streams:
-            window_batches = min(MAX_WINDOW_BYTES, budget / 2) // (batch_size * members.shape[1] * record.row_bytes)
-            shards = members[:, 0] // record.shard_rows
-            together = members.shape[1] > 1 and (members[:, -1] // record.shard_rows == shards).mean() > 0.9
-            self.order = Order(
-                seed, len(members), batch_size, max(1, int(window_batches)), shards if together else None
-            )
+            self._holder = Streamed(items, self.device, _in_windows(order, items, budget))
+        else:
+            # Loading now lets the next loader see how much of the card is left.
+            home = self.device if self.placement is Placement.CARD else CPU
+            title = "Encoding panels" if encode else f"Loading {items.array}"
+            self._holder = Resident(Loaded(items, home, self.device, encode, title), order)
+
+    def __getitem__(self, step: int) -> Batch:
+        raise NotImplementedError
+
+    def __len__(self) -> int:
+        """The whole batches in an epoch."""
+        return self.order.epoch_batches
+
+    def __iter__(self) -> Iterator[Batch]:
+        """One epoch. Each new loop takes the next epoch, which has another order."""
+        first = self._epochs_begun * len(self)
+        self._epochs_begun += 1
+        return (self[step] for step in range(first, first + len(self)))
+
+    @property
+    def order(self) -> Order:
+        return self._holder.order
+
+    @property
+    def streams(self) -> bool:
+        return self.placement is Placement.DISK
 
     def epoch(self, step: int) -> float:
-        return step / self.order.epoch_batches
+        """How many epochs have passed after `step` steps."""
+        return step / len(self)
 
-    def reshuffle(self, seed: tuple[int, ...]) -> None:
+    def reshuffle(self, seed: Seed) -> None:
         """Go on as a new loader with this seed would, without loading the pictures again."""
-        self.order, self._next = replace(self.order, seed=(*seed, self.order.seed[-1])), None
-        self._window = self._window and replace(self._window, name=(-1, -1))
+        self._holder.reorder(replace(self.order, seed=self._full_seed(seed)))
+        self._epochs_begun = 0
 
     def close(self) -> None:
-        self._reader.shutdown(wait=False, cancel_futures=True)
-        self._window = self._next = None
+        """Let go of the pictures, and stop reading ahead."""
+        self._holder.close()
 
-    def _gather(self, step: int) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
-        name, batch = self.order.place(step)
-        if self._window is None or self._window.name != name:
-            self._window = self._streamed(name) if self.streams else self._resident(name)
-        window = self._window
-        rows = ranks.share(window.batches[batch])
-        members = window.members.index_select(0, rows)
-        labels = {name: bank.gather(rows) for name, bank in window.labels.items()}
-        return window.bank.gather(members), window.rows.gather(members), labels
+    def _full_seed(self, seed: Seed) -> tuple[int, ...]:
+        parts = seed if isinstance(seed, tuple) else (seed,)
+        return (*parts, self.seed_suffix)
 
-    def _resident(self, name: tuple[int, int]) -> _Window:
-        batches = torch.from_numpy(self.order.batches(name)).to(self._home)
-        if self._window is None:
-            return self._load(
-                name, batches, slice(None), "Encoding panels" if self._encode else f"Loading {self._array}"
-            )
-        return replace(self._window, name=name, batches=batches)
-
-    def _streamed(self, name: tuple[int, int]) -> _Window:
-        self._window = None
-        ready = self._next[1] if self._next and self._next[0] == name else self._reader.submit(self._read_window, name)
-        following = self.order.after(name)
-        self._next = following, self._reader.submit(self._read_window, following)
-        return ready.result()
-
-    def _read_window(self, name: tuple[int, int]) -> _Window:
-        items = self.order.batches(name)
-        return self._load(name, torch.arange(items.size).view(items.shape), items.ravel(), None)
-
-    def _load(self, name: tuple[int, int], batches: Tensor, items: np.ndarray | slice, title: str | None) -> _Window:
-        rows, members = renumbered(self._members[items])
-        values = read_rows(self._store, self._array, rows, self._home, self._encode, title)
-        labels = {key: self._bank(as_tensor(array[items])) for key, array in self._labels.items()}
-        banks = self._bank(values), self._bank(as_tensor(rows))
-        return _Window(name, batches, as_tensor(members).to(self._home), *banks, labels)
-
-    def _bank(self, values: Tensor) -> Bank:
-        return Bank(values.to(self._home), self._device, self._copies)
+    def _summary(self) -> str:
+        return f"{len(self):,} batches of {self.order.batch_size} for {self.device}, {self.placement.value}"
 
 
-class PuzzleLoader(_Loader):
-    """`loader[step]` is a batch of a split's puzzles on the device. A split that runs out is reshuffled."""
+class PuzzleLoader(_Loader[PuzzleBatch]):
+    """A split's puzzles, in shuffled batches on the device.
+
+    `for batch in loader` is one epoch of `len(loader)` whole batches; puzzles left over sit that epoch out.
+    `loader[step]` is the batch of any step, counting on through the epochs, and depends only on the seed and the step.
+
+    Args:
+        store: A store, or its path.
+        device: Where batches go: "cpu", "cuda", "cuda:N" or a `torch.device`.
+        memory_gb: Pictures that take more are streamed from disk, which gives another order.
+        host_gb: Without `memory_gb`, the same limit for host memory alone. By default half of what the process may use.
+        array: The store's array that the panels come from: "panels", or "factors" for their true factors.
+        encode: From panels to codes. If all the codes fit, each panel is encoded once and batches hold codes.
+    """
+
+    seed_suffix = 0
 
     def __init__(
         self,
-        store: Store,
+        store: Store | str | os.PathLike[str],
         split: str = "train",
         *,
         batch_size: int = 64,
-        seed: int | tuple[int, ...] = 0,
-        device: torch.device = CPU,
+        seed: Seed = 0,
+        device: str | torch.device = "cpu",
         memory_gb: float | None = None,
+        host_gb: float | None = None,
         array: str = "panels",
         encode: Encode | None = None,
     ) -> None:
-        """With `encode`, each panel is encoded once and batches hold codes, provided that all the codes fit."""
-        puzzles = store.puzzles(split)
-        labels = {"answer": puzzles.answer, **puzzles.labels}
-        key = (seed,) if isinstance(seed, int) else seed
-        super().__init__(store, array, puzzles.panels, labels, batch_size, (*key, 0), device, memory_gb, encode)
+        self.split = split
+        items = puzzle_items(as_store(store), split, array)
+        super().__init__(items, batch_size, seed, device, memory_gb, host_gb, encode)
 
     def __getitem__(self, step: int) -> PuzzleBatch:
-        panels, rows, labels = self._gather(step)
-        return PuzzleBatch(panels, labels.pop("answer").long(), labels, self._encode is not None, rows)
+        panels, rows, labels = self._holder.gather(step)
+        answer = labels.pop("answer").long()
+        return PuzzleBatch(panels, answer, labels, self._encoded, rows)
+
+    def __repr__(self) -> str:
+        return f"<PuzzleLoader of '{self.split}' in {self.store.path.name}: {self._summary()}>"
 
 
-class GridLoader(_Loader):
-    """`loader[step]` is a batch of pictures from the grid's cells that training may see."""
+class GridLoader(_Loader[Tensor]):
+    """The dataset's pictures that training may see, in shuffled uint8 batches (B, H, W, C) on the device.
+
+    It is used as a `PuzzleLoader` is, and its arguments mean the same.
+    """
+
+    seed_suffix = 1
 
     def __init__(
         self,
-        store: Store,
+        store: Store | str | os.PathLike[str],
         *,
         batch_size: int = 64,
-        seed: int | tuple[int, ...] = 0,
-        device: torch.device = CPU,
+        seed: Seed = 0,
+        device: str | torch.device = "cpu",
         memory_gb: float | None = None,
+        host_gb: float | None = None,
     ) -> None:
-        require_grid(store, "Training on the grid")
-        restricted = "grid/trainable" in store
-        cells = (
-            np.flatnonzero(store.read("grid/trainable"))
-            if restricted
-            else np.arange(store.record("grid/panels").shape[0])
-        )
-        key = (seed,) if isinstance(seed, int) else seed
-        super().__init__(store, "grid/panels", cells[:, None], {}, batch_size, (*key, 1), device, memory_gb)
+        super().__init__(grid_items(as_store(store)), batch_size, seed, device, memory_gb, host_gb)
 
     def __getitem__(self, step: int) -> Tensor:
-        return self._gather(step)[0][:, 0]
+        return self._holder.gather(step).pictures[:, 0]
+
+    def __repr__(self) -> str:
+        return f"<GridLoader of {self.store.path.name}: {self._summary()}>"
 
 
-def require_grid(store: Store, purpose: str) -> None:
-    if "grid/panels" not in store:
-        advice = (
-            "Build the store again without --no-grid."
-            if store.manifest.family == "grid"
-            else f"A {store.manifest.family} store has none; the recipes cnn-wren and vae-wren do without."
-        )
-        raise UserError(f"{purpose} needs the dataset's full grid, which {store.path} lacks. {advice}")
+def _held_bytes(items: Items, encode: Encode | None) -> int:
+    """The most that the items' different pictures, or their codes, can take."""
+    record = items.store.record(items.array)
+    picture_count = min(record.shape[0], items.members.size)
+    if encode is None:
+        return picture_count * record.row_bytes
+    one_picture = as_tensor(items.store.read(items.array, 0, 1))
+    return picture_count * encode(one_picture).nbytes
+
+
+def _in_windows(order: Order, items: Items, budget: float) -> Order:
+    """The order for streaming, with windows that fit the budget."""
+    record = items.store.record(items.array)
+    window_bytes = min(MAX_WINDOW_BYTES, budget / WINDOWS_HELD)
+    batch_bytes = order.batch_size * items.members.shape[1] * record.row_bytes
+    window_batches = max(1, int(window_bytes // batch_bytes))
+    return replace(order, window_batches=window_batches, blocks=_shard_of_each(items.members, record.shard_rows))
+
+
+def _shard_of_each(members: np.ndarray, shard_rows: int) -> np.ndarray | None:
+    """Each puzzle's shard, where puzzles lie within shards as PGM's do.
+
+    Single pictures get none: the grid is sorted by factors, so a few whole shards would be a biased sample.
+    """
+    if members.shape[1] == 1:
+        return None
+    first_shards = members[:, 0].astype(np.int32) // shard_rows
+    last_shards = members[:, -1].astype(np.int32) // shard_rows
+    return first_shards if np.mean(first_shards == last_shards) > MIN_SHARE_IN_ONE_SHARD else None

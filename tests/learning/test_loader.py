@@ -7,7 +7,7 @@ from torch.utils.data import DataLoader
 
 from daren.data.dataset import PuzzleDataset
 from daren.data.loader import GridLoader, PuzzleLoader
-from daren.data.order import Order
+from daren.data.order import Order, Window
 from daren.hardware import choose_device
 from rpmgen.errors import UserError
 from rpmgen.store.pack import pack_store
@@ -59,7 +59,7 @@ def test_streaming_reads_few_shards_for_a_window_yet_mixes_them(pgm_store):
     loader = PuzzleLoader(pgm_store, batch_size=32, memory_gb=0.055)
     puzzles, shard_rows = pgm_store.puzzles("train"), pgm_store.record("panels").shard_rows
     shards = puzzles.context[:, 0] // shard_rows
-    windows = [set(shards[loader.order.batches((epoch, 1)).ravel()]) for epoch in range(8)]
+    windows = [set(shards[loader.order.batches(Window(epoch, 1)).ravel()]) for epoch in range(8)]
     assert loader.streams
     assert max(map(len, windows)) == 2 < len(set(shards))
     assert len(set(map(frozenset, windows))) > 1
