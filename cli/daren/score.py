@@ -60,13 +60,18 @@ def print_scores(scores: "Scores") -> None:
     """A line for each score, or for the reason it has none, then how the sample was drawn."""
     from daren.metrics.scores import NOT_ASKED_FOR
 
-    rows = []
+    rows = [["", "score", "noise gets"]] if scores.noise else []
+    reasons = []
     for name, title in TITLES.items():
         value = getattr(scores, name)
         if value is not None:
-            rows.append([title, f"{value:.3f}"])
+            noise = [f"{scores.noise[name]:.3f}"] if scores.noise else []
+            rows.append([title, f"{value:.3f}", *noise])
         elif scores.not_computed.get(name, NOT_ASKED_FOR) != NOT_ASKED_FOR:
-            rows.append([title, f"none. {scores.not_computed[name]}"])
+            reasons.append(f"{title}: none. {scores.not_computed[name]}")
     print_table(rows)
+    for reason in reasons:
+        click.echo(reason)
     sizes = " x ".join(map(str, scores.factor_sizes))
-    click.echo("\n" + SAMPLING[scores.sampling].format(sizes=sizes, seed=scores.seed))
+    sampling = SAMPLING[scores.sampling].format(sizes=sizes, seed=scores.seed)
+    click.echo(f"\n{scores.rows:,} rows of {scores.latents} latents. {sampling}")

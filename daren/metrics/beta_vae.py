@@ -6,21 +6,23 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from daren.metrics.samples import GROUP_SIZE, TEST_COUNT, TRAIN_COUNT, Sampler, require_two_factors
+from daren.metrics.samples import GROUP_SIZE, TEST_COUNT, TRAIN_COUNT, GridSampler, require_two_factors
 
 
-def beta_vae_score(sampler: Sampler) -> float:
+def beta_vae_score(sampler: GridSampler) -> float:
     """The test accuracy of scikit-learn's default logistic regression."""
     require_two_factors(len(sampler.sizes))
-    train, test = _points(sampler, TRAIN_COUNT), _points(sampler, TEST_COUNT)
+    train = _points(sampler, TRAIN_COUNT)
+    test = _points(sampler, TEST_COUNT)
     # The default iteration limit is part of the protocol, so reaching it is nothing to act on.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return float(LogisticRegression().fit(*train).score(*test))
 
 
-def _points(sampler: Sampler, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _points(sampler: GridSampler, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Mean absolute differences (count, D) over a group of pairs, and the factor (count,) that each pair shares."""
-    differences, shared = [], []
+    differences = []
+    shared = []
     for fixed in sampler.fixed_factors(count):
         groups = np.arange(len(fixed))
         first, second = sampler.values(2, GROUP_SIZE, len(fixed))

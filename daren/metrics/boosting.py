@@ -38,9 +38,12 @@ class Booster:
         members = labels == classes[:, None]
         binary = len(classes) == 2
         if binary:
-            members, start, rate = members[1:], np.log(counts[1:] / counts[0]), LEARNING_RATE
+            members = members[1:]
+            start = np.log(counts[1:] / counts[0])
+            rate = LEARNING_RATE
         else:
-            start, rate = np.log(counts), LEARNING_RATE * (len(classes) - 1) / len(classes)
+            start = np.log(counts)
+            rate = LEARNING_RATE * (len(classes) - 1) / len(classes)
         logits = np.repeat(start[:, None], self._latents.shape[1], axis=1)
         train_logits, test_logits = np.split(logits, [self._train_count], axis=1)
 

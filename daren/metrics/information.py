@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import rel_entr
+from sklearn.metrics import mutual_info_score
 
 from daren.metrics.inputs import checked_rows
 
@@ -12,7 +12,7 @@ BINS = 20
 def mutual_information(codes: ArrayLike, factors: ArrayLike) -> np.ndarray:
     """Codes (N, D) and factors (N, K) to (D, K), over all rows. A constant latent or factor gives zeros."""
     codes, values = checked_rows(codes, factors)
-    return np.array([[_shared(bins, factor) for factor in values.T] for bins in map(_binned, codes.T)])
+    return np.array([[_information(bins, factor) for factor in values.T] for bins in map(_binned, codes.T)])
 
 
 def _binned(latent: np.ndarray) -> np.ndarray:
@@ -20,8 +20,7 @@ def _binned(latent: np.ndarray) -> np.ndarray:
     return np.searchsorted(edges[:-1], latent, side="right") - 1
 
 
-def _shared(bins: np.ndarray, factor: np.ndarray) -> float:
-    joint = np.bincount(factor * BINS + bins, minlength=(factor.max() + 1) * BINS).reshape(-1, BINS)
-    # In counts, not shares, so that independence gives exactly 0.
-    independent = np.outer(joint.sum(axis=1), joint.sum(axis=0)) / len(bins)
-    return max(0.0, rel_entr(joint, independent).sum() / len(bins))
+def _information(bins: np.ndarray, factor: np.ndarray) -> float:
+    # Counting here spares scikit-learn a sort of both columns for each pair.
+    counts = np.bincount(factor * BINS + bins, minlength=(factor.max() + 1) * BINS).reshape(-1, BINS)
+    return mutual_info_score(None, None, contingency=counts[:, counts.any(axis=0)])

@@ -10,15 +10,24 @@ MAX_FACTORS = 64
 # The classifiers fit one model per value.
 MAX_VALUES = 256
 # Squares of larger numbers overflow float32.
-LARGEST_CODE = 1e18
+MAX_MAGNITUDE = 1e18
+
+
+def as_array(array: ArrayLike) -> np.ndarray:
+    """Like `np.asarray`, but it takes a torch tensor on any device, with or without a gradient."""
+    if hasattr(array, "detach"):
+        tensor = array.detach().cpu()
+        # NumPy has no bfloat16.
+        array = tensor.float() if str(tensor.dtype) == "torch.bfloat16" else tensor
+    return np.asarray(array)
 
 
 def checked_codes(codes: ArrayLike) -> np.ndarray:
     """Codes (N, D), in their own type."""
     matrix = _finite_matrix("codes", codes, "latents", MAX_LATENTS)
     largest = max(float(matrix.max()), -float(matrix.min()))
-    if largest > LARGEST_CODE:
-        raise UserError(f"The codes reach {largest:.3g}; the limit is {LARGEST_CODE:g}. Did the training diverge?")
+    if largest > MAX_MAGNITUDE:
+        raise UserError(f"The codes reach {largest:.3g}; the limit is {MAX_MAGNITUDE:g}. Did the training diverge?")
     return matrix
 
 
@@ -49,18 +58,18 @@ def check_value_counts(sizes: tuple[int, ...]) -> None:
             )
 
 
-def _finite_matrix(name: str, array: ArrayLike, columns: str, most_columns: int) -> np.ndarray:
+def _finite_matrix(name: str, array: ArrayLike, columns: str, max_columns: int) -> np.ndarray:
     try:
-        matrix = np.asarray(array)
+        matrix = as_array(array)
     except ValueError:
         raise UserError(f"The rows of the {name} differ in length. Give one array (rows, {columns}).") from None
     if matrix.dtype.kind not in "biuf":
         raise UserError(f"The {name} must be real numbers, not {matrix.dtype}. Convert them first.")
     if matrix.ndim != 2 or matrix.size == 0:
         raise UserError(f"The {name} have shape {matrix.shape}. Give a non-empty array (rows, {columns}).")
-    if matrix.shape[1] > most_columns:
+    if matrix.shape[1] > max_columns:
         raise UserError(
-            f"The {name} have shape {matrix.shape}, read as (rows, {columns}); the limit is {most_columns} {columns}. "
+            f"The {name} have shape {matrix.shape}, read as (rows, {columns}); the limit is {max_columns} {columns}. "
             "Transpose the array or keep fewer columns."
         )
     finite = np.isfinite(matrix)

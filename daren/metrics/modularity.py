@@ -13,5 +13,6 @@ def modularity_score(train: Sample) -> float:
     """
     require_two_factors(train.factors.shape[1])
     squares = np.sort(mutual_information(train.codes, train.factors) ** 2, axis=1)
-    best, others = squares[:, -1], squares[:, :-1].mean(axis=1)
+    best = squares[:, -1]
+    others = squares[:, :-1].mean(axis=1)
     return float(np.mean(1 - np.divide(others, best, out=np.ones_like(best), where=best > 0)))

@@ -20,7 +20,7 @@ GROUP_SIZE = 64
 GROUPS_PER_BLOCK = 250
 MAX_CLASSIFIER_ROWS = 100_000
 
-Encode = Callable[[np.ndarray, Draws], np.ndarray]
+LookUp = Callable[[np.ndarray, Draws], np.ndarray]
 """Value indices (n, K) to codes (n, D). The draws choose among several codes of one cell."""
 
 
@@ -33,10 +33,10 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Sampler:
+class GridSampler:
     """One random stream over a grid."""
 
-    encode: Encode
+    look_up: LookUp
     sizes: tuple[int, ...]
     draws: Draws
 
@@ -46,7 +46,7 @@ class Sampler:
 
     def codes(self, values: np.ndarray) -> np.ndarray:
         """Values (..., K) to float64 codes (..., D)."""
-        codes = self.encode(values.reshape(-1, len(self.sizes)), self.draws)
+        codes = self.look_up(values.reshape(-1, len(self.sizes)), self.draws)
         return codes.astype(np.float64, copy=False).reshape(*values.shape[:-1], -1)
 
     def sample(self, count: int) -> Sample:
@@ -60,16 +60,16 @@ class Sampler:
 
 
 @dataclass(frozen=True)
-class Grid:
+class WholeGrid:
     """Every combination of factor values can be encoded."""
 
-    encode: Encode
+    look_up: LookUp
     sizes: tuple[int, ...]
     seed: int
 
-    def sampler(self, name: str) -> Sampler:
+    def sampler(self, name: str) -> GridSampler:
         """Each name has its own stream, so no score depends on which others are computed."""
-        return Sampler(self.encode, self.sizes, Draws(self.seed, name))
+        return GridSampler(self.look_up, self.sizes, Draws(self.seed, name))
 
     def split(self) -> tuple[Sample, Sample]:
         sampler = self.sampler("split")
@@ -77,22 +77,28 @@ class Grid:
 
 
 @dataclass(frozen=True)
-class Rows:
+class GivenRows:
     """Rows that leave out some of their grid."""
 
     codes: np.ndarray
     factors: np.ndarray
     sizes: tuple[int, ...]
 
-    def sampler(self, name: str) -> Sampler:
+    def sampler(self, name: str) -> GridSampler:
         raise NotComputable(
             f"It draws groups with one factor held fixed, so it needs a code for each of the "
             f"{math.prod(self.sizes):,} combinations of factor values, and these {len(self.codes):,} rows miss some. "
             "Encode the whole grid."
         )
 
+    def tests_unseen_values(self) -> bool:
+        train, test = self.split()
+        return any(
+            not np.isin(tested, trained).all() for tested, trained in zip(test.factors.T, train.factors.T, strict=True)
+        )
+
     def split(self) -> tuple[Sample, Sample]:
-        cut = 2 * len(self.codes) // 3
+        cut = 2 * len(self.codes) // 3  # The same two thirds as TRAIN_COUNT is of all draws.
         if cut < 2 * max(self.sizes):
             raise NotComputable(
                 f"A factor has {max(self.sizes)} values and only {cut} rows train, fewer than two for each. "

@@ -30,6 +30,11 @@ class Scores:
     seed: int
     factor_sizes: tuple[int, ...]
     """The number of values of each factor. Those with only one are left out of every score."""
+    rows: int
+    """How many codes there were to draw from."""
+    latents: int
+    noise: dict[str, float]
+    """Where the rows are few enough for a classifier to memorize them, what random codes of this shape score."""
 
     def to_json(self) -> dict[str, Any]:
         """The object that `daren score --json` prints."""

@@ -3,9 +3,11 @@
 1. Check the input and leave out the factors that do not vary.
 2. Make a population: a whole grid to draw from, or else the rows as given.
 3. Run each metric on it. One that has no value leaves its reason.
+4. If there are few rows, score noise too, for comparison.
 """
 
 import logging
+import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import compress
@@ -16,17 +18,21 @@ from numpy.typing import ArrayLike
 
 from daren.metrics.beta_vae import beta_vae_score
 from daren.metrics.dci import dci_scores
-from daren.metrics.encoders import BatchedEncoder, Represent, table_encoder
 from daren.metrics.factor_vae import factor_vae_score
 from daren.metrics.inputs import MAX_FACTORS, check_value_counts, checked_rows, value_counts
+from daren.metrics.lookup import BatchedCalls, Represent, table_lookup
 from daren.metrics.mig import mig_score
 from daren.metrics.modularity import modularity_score
-from daren.metrics.samples import Grid, Rows, Sample
+from daren.metrics.samples import GivenRows, WholeGrid
 from daren.metrics.sap import sap_score
 from daren.metrics.scores import ALL, NOT_ASKED_FOR, NotComputable, Scores
 from rpmgen.errors import UserError, unknown
 
 log = logging.getLogger(__name__)
+
+# Training and test draws share cells. On fewer than this, a classifier memorizes them: on four factors, noise has an
+# informativeness of 0.58 with 3,072 cells, and 0.33 with 10,000.
+MIN_TRUSTED_ROWS = 10_000
 
 
 def score_representation(
@@ -43,17 +49,33 @@ def score_representation(
     once and use `score_codes`, which gives the same scores.
     """
     names = _checked_names(metrics)
-    _check_whole("seed", seed, least=0)
-    _check_whole("batch size", batch_size, least=1)
+    _check_whole("seed", seed, minimum=0)
+    _check_whole("batch size", batch_size, minimum=1)
     for size in factor_sizes:
-        _check_whole("size of a factor", size, least=1)
+        _check_whole("size of a factor", size, minimum=1)
     sizes = tuple(map(int, factor_sizes))
     if len(sizes) > MAX_FACTORS:
         raise UserError(f"There are {len(sizes)} factor sizes; the limit is {MAX_FACTORS}. Give one size per factor.")
     check_value_counts(sizes)
     varying = _varying(sizes)
-    grid = Grid(BatchedEncoder(represent, varying, batch_size), tuple(compress(sizes, varying)), seed)
-    return _score(grid, names, seed, sizes)
+    calls = BatchedCalls(represent, varying, batch_size)
+    grid = WholeGrid(calls, tuple(compress(sizes, varying)), seed)
+    found, reasons = _measure(grid, names)
+    cell_count = math.prod(sizes)
+    noise = {}
+    if found and cell_count < MIN_TRUSTED_ROWS:
+        every_cell = np.indices(grid.sizes).reshape(len(grid.sizes), -1).T
+        noise = _noise_scores(every_cell, calls.latent_count, names, seed)
+    return Scores(
+        **found,
+        not_computed=reasons,
+        sampling="protocol",
+        seed=int(seed),
+        factor_sizes=sizes,
+        rows=cell_count,
+        latents=calls.latent_count,
+        noise=noise,
+    )
 
 
 def score_codes(codes: ArrayLike, factors: ArrayLike, *, seed: int = 0, metrics: Iterable[str] = ALL) -> Scores:
@@ -63,25 +85,37 @@ def score_codes(codes: ArrayLike, factors: ArrayLike, *, seed: int = 0, metrics:
     thirds train and the rest test.
     """
     names = _checked_names(metrics)
-    _check_whole("seed", seed, least=0)
+    _check_whole("seed", seed, minimum=0)
     codes, values = checked_rows(codes, factors)
     sizes = value_counts(values)
-    varying = _varying(sizes)
-    values, kept_sizes = values[:, varying], tuple(compress(sizes, varying))
-    encode = table_encoder(codes, values, kept_sizes)
-    population = Grid(encode, kept_sizes, seed) if encode else Rows(codes, values, kept_sizes)
-    return _score(population, names, seed, sizes)
+    values = values[:, _varying(sizes)]
+    population = _population(codes, values, seed)
+    found, reasons = _measure(population, names)
+    rows, latents = codes.shape
+    if found and isinstance(population, GivenRows) and population.tests_unseen_values():
+        log.warning("Some factor values occur only in the test rows, which lowers the scores. Shuffle the rows.")
+    return Scores(
+        **found,
+        not_computed=reasons,
+        sampling="protocol" if isinstance(population, WholeGrid) else "rows",
+        seed=int(seed),
+        factor_sizes=sizes,
+        rows=rows,
+        latents=latents,
+        noise=_noise_scores(values, latents, names, seed) if found and rows < MIN_TRUSTED_ROWS else {},
+    )
 
 
-def _score(population: Grid | Rows, names: set[str], seed: int, factor_sizes: tuple[int, ...]) -> Scores:
-    @cache
-    def split() -> tuple[Sample, Sample]:
-        train, test = population.split()
-        if not all(map(np.all, map(np.isin, test.factors.T, train.factors.T))):
-            log.warning("Some factor values occur only in the test rows, which lowers the scores. Shuffle the rows.")
-        return train, test
+def _population(codes: np.ndarray, values: np.ndarray, seed: int) -> WholeGrid | GivenRows:
+    sizes = value_counts(values)
+    look_up = table_lookup(codes, values, sizes)
+    return WholeGrid(look_up, sizes, seed) if look_up else GivenRows(codes, values, sizes)
 
-    runs: dict[str, Callable[[], dict[str, float]]] = {
+
+def _measure(population: WholeGrid | GivenRows, names: set[str]) -> tuple[dict[str, float], dict[str, str]]:
+    """The scores, and for each metric that has none, the reason."""
+    split = cache(population.split)
+    metrics: dict[str, Callable[[], dict[str, float]]] = {
         "factor_vae": lambda: {"factor_vae": factor_vae_score(population.sampler("factor_vae"))},
         "dci": lambda: dci_scores(*split()),
         "mig": lambda: {"mig": mig_score(split()[0])},
@@ -96,17 +130,25 @@ def _score(population: Grid | Rows, names: set[str], seed: int, factor_sizes: tu
             reasons[name] = NOT_ASKED_FOR
             continue
         try:
-            found |= runs[name]()
+            found |= metrics[name]()
         except NotComputable as reason:
             reasons[name] = str(reason)
-    return Scores(
-        # Rounding can leave a perfect or an empty code a hair outside the range.
-        **{name: float(np.clip(score, 0, 1)) for name, score in found.items()},
-        not_computed=reasons,
-        sampling="protocol" if isinstance(population, Grid) else "rows",
-        seed=int(seed),
-        factor_sizes=factor_sizes,
+    # Rounding can leave a perfect or an empty code a hair outside the range.
+    return {name: float(np.clip(score, 0, 1)) for name, score in found.items()}, reasons
+
+
+def _noise_scores(values: np.ndarray, latents: int, names: set[str], seed: int) -> dict[str, float]:
+    """What codes score that are drawn from a standard normal, one for each row of `values`."""
+    log.warning(
+        f"With only {len(values):,} rows, codes that are pure noise can score well. "
+        "Read each score against what noise gets."
     )
+    codes = np.random.default_rng(seed).normal(size=(len(values), latents))
+    population = _population(codes, values, seed)
+    if isinstance(population, WholeGrid):
+        # No score of a whole grid depends on the order of its rows.
+        population = _population(codes, values[np.lexsort(values.T)], seed)
+    return _measure(population, names)[0]
 
 
 def _varying(sizes: tuple[int, ...]) -> np.ndarray:
@@ -126,6 +168,6 @@ def _checked_names(metrics: Iterable[str]) -> set[str]:
     return set(names)
 
 
-def _check_whole(name: str, number: int, least: int) -> None:
-    if not isinstance(number, Integral) or number < least:
-        raise UserError(f"The {name} must be a whole number of at least {least}, not {number!r}.")
+def _check_whole(name: str, number: int, minimum: int) -> None:
+    if not isinstance(number, Integral) or number < minimum:
+        raise UserError(f"The {name} must be a whole number of at least {minimum}, not {number!r}.")

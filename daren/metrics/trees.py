@@ -29,9 +29,12 @@ def grow_tree(latents: np.ndarray, order: np.ndarray, target: np.ndarray) -> tup
     bounds = np.array([0, len(target)])
     for level in range(DEPTH):
         if level:
-            parents, order, bounds = (order, bounds), np.empty_like(order), np.empty(2**level + 1, np.int64)
-            _partition(*parents, nodes, order, bounds)
-        chosen, cuts = np.zeros(2**level, np.uint32), np.full(2**level, np.inf)
+            child_order = np.empty_like(order)
+            child_bounds = np.empty(2**level + 1, np.int64)
+            _partition(order, bounds, nodes, child_order, child_bounds)
+            order, bounds = child_order, child_bounds
+        chosen = np.zeros(2**level, np.uint32)
+        cuts = np.full(2**level, np.inf)
         gains = np.zeros((2**level, len(latents)))
         _find_splits(latents, order, bounds, target, chosen, cuts, gains)
         if np.isinf(cuts).all():
@@ -65,7 +68,9 @@ def _find_splits(
             gain, cut = _best_cut(latents[latent], order[latent][start:stop], target, mean, best * TIE)
             gains[node, latent] = gain if gain > 0 else 0.0
             if gain * TIE > best and gain >= 0:
-                best, chosen[node], cuts[node] = gain, latent, cut
+                best = gain
+                chosen[node] = latent
+                cuts[node] = cut
 
 
 @compiled
@@ -85,17 +90,20 @@ def _best_cut(values: np.ndarray, rows: np.ndarray, target: np.ndarray, mean: fl
     Sending l of n rows left, whose centred targets add up to s, removes s^2 n / (l (n - l)) of squared error.
     """
     count = float(len(rows))
-    gain, cut, left_sum, left_count = -1.0, 0.0, 0.0, 0.0
+    gain = -1.0
+    cut = left_sum = left_count = 0.0
     if values[rows[0]] == values[rows[-1]]:
         return gain, cut
     for position in range(len(rows) - 1):
         left_sum += target[rows[position]] - mean
         left_count += 1
-        numerator, denominator = left_sum * left_sum * count, left_count * (count - left_count)
+        numerator = left_sum * left_sum * count
+        denominator = left_count * (count - left_count)
         if numerator > bar * denominator:
             below, above = values[rows[position]], values[rows[position + 1]]
             if above > below + MIN_SEPARATION:
-                gain, cut = numerator / denominator, below / 2 + above / 2
+                gain = numerator / denominator
+                cut = below / 2 + above / 2
                 bar = gain / TIE
     return gain, cut
 
@@ -118,10 +126,13 @@ def _partition(
         middle = stop
         for row in order[0][start:stop]:
             middle -= nodes[row] & 1
-        child_bounds[2 * parent], child_bounds[2 * parent + 1], child_bounds[2 * parent + 2] = start, middle, stop
+        child_bounds[2 * parent] = start
+        child_bounds[2 * parent + 1] = middle
+        child_bounds[2 * parent + 2] = stop
         for latent in range(len(order)):
+            dealt = child_order[latent]
             # Unsigned positions spare a check for negative indices at each row.
-            dealt, left, right = child_order[latent], np.uint64(start), np.uint64(middle)
+            left, right = np.uint64(start), np.uint64(middle)
             for row in order[latent][start:stop]:
                 side = np.uint64(nodes[row] & 1)
                 dealt[right if side else left] = row

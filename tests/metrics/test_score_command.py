@@ -33,9 +33,12 @@ def test_the_table_gives_scores_and_reasons(daren, file):
     codes, factors = noisy_rows((4, 5, 6), 3, 90, mixing=0, noise=0.1)
     np.savez_compressed(file, codes=codes, factors=factors)
     lines = daren("score", file).splitlines()
-    assert lines[0].startswith("FactorVAE score")
-    assert "Encode the whole grid" in lines[0]
-    assert lines[4].split() == ["MIG", f"{score_codes(codes, factors, metrics='mig').mig:.3f}"]
+    scores = score_codes(codes, factors, metrics="mig")
+    assert lines[0].split() == ["score", "noise", "gets"]
+    assert lines[4].split() == ["MIG", f"{scores.mig:.3f}", f"{scores.noise['mig']:.3f}"]
+    assert lines[7].startswith("FactorVAE score: none.")
+    assert "Encode the whole grid" in lines[7]
+    assert lines[-1].startswith("90 rows of 3 latents.")
     assert "first two thirds train" in lines[-1]
 
 

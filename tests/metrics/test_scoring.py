@@ -34,6 +34,14 @@ def partial_rows(latents):
     return codes[factors.any(axis=1)], factors[factors.any(axis=1)]
 
 
+@pytest.fixture(scope="module", autouse=True)
+def without_noise():
+    """These grids are tiny, and scoring noise beside each would double the time."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("daren.metrics.scoring.MIN_TRUSTED_ROWS", 0)
+        yield
+
+
 @pytest.fixture(scope="module")
 def baseline():
     return score_codes(entangled(GRID), GRID)
@@ -183,6 +191,15 @@ def test_mutual_information_is_scikit_learns_on_histogram_bins(seed, rows, decim
     binned = [np.digitize(latent, np.histogram(latent, 20)[1][:-1]) for latent in codes.T]
     expected = [[mutual_info_score(factor, bins) for factor in factors.T] for bins in binned]
     np.testing.assert_allclose(mutual_information(codes, factors), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_torch_modules_output_is_scored(dtype):
+    torch = pytest.importorskip("torch")
+    weight = torch.eye(3, dtype=getattr(torch, dtype), requires_grad=True)
+    scores = score_representation(lambda values: torch.tensor(values).to(weight) @ weight, SIZES, metrics="mig")
+    assert scores.mig == score_codes(torch.tensor(GRID).to(weight) @ weight, torch.tensor(GRID), metrics="mig").mig
+    assert scores.mig == pytest.approx(1, abs=0.01)
 
 
 def test_the_metrics_do_not_import_torch():

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from daren.metrics.inputs import checked_codes
-from daren.metrics.samples import Encode
+from daren.metrics.samples import LookUp
 from rpmgen.draws import Draws
 from rpmgen.errors import UserError
 
@@ -15,7 +15,7 @@ Represent = Callable[[np.ndarray], ArrayLike]
 """Value indices, int64 (n, K), to codes (n, D)."""
 
 
-def table_encoder(codes: np.ndarray, values: np.ndarray, sizes: tuple[int, ...]) -> Encode | None:
+def table_lookup(codes: np.ndarray, values: np.ndarray, sizes: tuple[int, ...]) -> LookUp | None:
     """Looks codes (N, D) up by their values (N, K); None unless the rows cover the whole grid."""
     cell_count = math.prod(sizes)
     if cell_count > len(values):
@@ -32,19 +32,21 @@ def table_encoder(codes: np.ndarray, values: np.ndarray, sizes: tuple[int, ...])
     table = codes[np.lexsort((*np.sort(codes, axis=1).T, cells))]
     firsts = np.cumsum(repeats) - repeats
 
-    def encode(wanted: np.ndarray, draws: Draws) -> np.ndarray:
+    def look_up(wanted: np.ndarray, draws: Draws) -> np.ndarray:
         cell = np.ravel_multi_index(tuple(wanted.T), sizes)
         return table.take(firsts[cell] + draws.below(repeats[cell], len(cell)), axis=0)
 
-    return encode
+    return look_up
 
 
-class BatchedEncoder:
+class BatchedCalls:
     """Calls `represent` on at most `batch_size` rows, with zeros in the columns of factors that do not vary."""
 
     def __init__(self, represent: Represent, varying: np.ndarray, batch_size: int) -> None:
-        self._represent, self._varying, self._batch_size = represent, varying, batch_size
-        self._latent_count = 0
+        self._represent = represent
+        self._varying = varying
+        self._batch_size = batch_size
+        self.latent_count = 0
 
     def __call__(self, wanted: np.ndarray, _draws: Draws) -> np.ndarray:
         values = np.zeros((len(wanted), len(self._varying)), np.int64)
@@ -54,8 +56,8 @@ class BatchedEncoder:
 
     def _batch(self, values: np.ndarray) -> np.ndarray:
         codes = checked_codes(self._represent(values))
-        self._latent_count = self._latent_count or codes.shape[1]
-        if codes.shape != (len(values), self._latent_count):
+        self.latent_count = self.latent_count or codes.shape[1]
+        if codes.shape != (len(values), self.latent_count):
             raise UserError(
                 f"The representation gave codes of shape {codes.shape} for {len(values)} rows of factor values. "
                 "It must return one row for each, always of the same length."
