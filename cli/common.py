@@ -3,6 +3,7 @@
 import errno
 import json
 import logging
+import re
 import sys
 from collections.abc import Callable
 from functools import reduce
@@ -12,7 +13,9 @@ from typing import Any
 import click
 
 from rpmgen.errors import UserError
+from rpmgen.plugins import allow
 
+QUOTES = "'\""
 PATH = click.Path(path_type=Path)
 TRAINING_PACKAGES = {"numba", "torch", "safetensors", "matplotlib", "tensorboard"}
 
@@ -23,6 +26,42 @@ scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Run on t
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace what is already at --out.")
 
 
+def _import_allowed(context: click.Context, _option: click.Parameter, modules: tuple[str, ...]) -> None:
+    if not context.resilient_parsing:  # Shell completion parses the line too.
+        for module in modules:
+            allow(module)
+
+
+allow_option = click.option(
+    "--allow",
+    metavar="MODULE",
+    multiple=True,
+    expose_value=False,
+    callback=_import_allowed,
+    help="Import this module, which a stored file names. Repeatable.",
+)
+
+
+def with_flags(message: str, command: click.Command) -> str:
+    """Shows the Python arguments in a message as the command's own: `choice_count=` becomes --choice-count."""
+
+    def flag(match: re.Match[str]) -> str:
+        name, value = match.groups()
+        dashed = "--" + name.replace("_", "-")
+        for parameter in command.params:
+            if parameter.name != name and dashed not in parameter.opts:
+                continue
+            if not isinstance(parameter, click.Option):
+                return parameter.human_readable_name
+            if parameter.is_flag:
+                negative = parameter.secondary_opts if value == "False" else []
+                return (negative or parameter.opts)[0]
+            return f"{parameter.opts[0]} {value.strip(QUOTES)}".strip()
+        return match[0]
+
+    return re.sub(r"`([a-z_]+)=([^`]*)`", flag, message)
+
+
 class Commands(click.Group):
     """Turns every failure that a user can fix into one message."""
 
@@ -31,12 +70,11 @@ class Commands(click.Group):
             logger = logging.getLogger(package)
             logger.handlers = [logging.StreamHandler(sys.stderr)]
             logger.setLevel(logging.INFO)
-        # As with `python -m`, a user's own module can be named from the folder that holds it.
-        sys.path.append(str(Path.cwd()))
         try:
             return super().invoke(ctx)
         except UserError as error:
-            raise click.ClickException(str(error)) from None
+            command = self.get_command(ctx, ctx.invoked_subcommand or "") or self
+            raise click.ClickException(with_flags(str(error), command)) from None
         except ModuleNotFoundError as error:
             if (error.name or "").partition(".")[0] not in TRAINING_PACKAGES:
                 raise

@@ -5,7 +5,11 @@ from difflib import get_close_matches
 
 
 class UserError(Exception):
-    """The message names the cause and the fix; the commands print it with no traceback."""
+    """A failure whose message names the cause and the fix. The commands print it with no traceback.
+
+    A message names a Python argument in backticks with an equals sign, as in "`choice_count=` must be at least 2" or
+    "pass `overwrite=True`". The commands show their own flags there: "--choice-count", "--overwrite".
+    """
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
@@ -13,3 +17,9 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
     names = list(known)
     hint = "".join(f" Did you mean '{match}'?" for match in get_close_matches(name, names, n=1))
     return UserError(f"Unknown {kind} '{name}'.{hint} Choose from: {', '.join(names)}.")
+
+
+def require_between(argument: str, value: int, lowest: int, highest: int) -> None:
+    """Refuse a value of the Python argument of that name which is outside its inclusive range."""
+    if not lowest <= value <= highest:
+        raise UserError(f"`{argument}=` must be between {lowest:,} and {highest:,}, not {value:,}.")

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 from filelock import FileLock, Timeout
@@ -42,15 +43,50 @@ def json_checksum(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
+def seal(content: dict[str, Any], version: int, checksum_key: str = "checksum") -> dict[str, Any]:
+    """`content`, which JSON can hold, with its `format_version` and a checksum over both."""
+    versioned = {"format_version": version, **content}
+    return {**versioned, checksum_key: json_checksum(versioned)}
+
+
+def unseal(
+    sealed: bytes | dict[str, Any], latest: int, origin: object, kind: str, advice: str, checksum_key: str = "checksum"
+) -> tuple[dict[str, Any], int]:
+    """The content and the version of what `seal` made, given as a dict or as the bytes of its JSON.
+
+    Args:
+        latest: The newest version that the caller can read.
+        origin, kind, advice: For messages: the file, its format's name ("run"), and what to do if it is damaged.
+    """
+    damaged = UserError(f"{origin} is damaged or was edited. {advice}")
+    try:
+        content = dict(json.loads(sealed) if isinstance(sealed, bytes) else sealed)
+    except (ValueError, TypeError, RecursionError):
+        raise damaged from None
+    version = content.get("format_version")
+    if not isinstance(version, int):
+        raise damaged
+    if version > latest:
+        raise UserError(f"{origin} has {kind} format {version}, and this release reads up to {latest}. Upgrade rpmgen.")
+    checksum = content.pop(checksum_key, None)
+    if checksum != json_checksum(content):
+        raise damaged
+    del content["format_version"]
+    return content, version
+
+
 @contextmanager
 def sole_writer(folder: Path, subject: Path) -> Iterator[None]:
-    """Hold `folder` against other processes. The system drops the lock when its holder dies."""
+    """Hold `folder` against other processes. Where files can be locked, the lock ends when its holder dies."""
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / ".lock")
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        raise UserError(f"Another command is writing {subject}. Wait for it, or choose another --out.") from None
+        raise UserError(
+            f"Another command is writing {subject}. Wait for it, or choose another `out=`. If none is running, as "
+            f"after a job was killed on a cluster, delete {lock.lock_file}."
+        ) from None
     try:
         yield
     finally:

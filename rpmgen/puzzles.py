@@ -1,12 +1,46 @@
 """The record that samplers make, stores hold and solvers read."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from string import ascii_uppercase
 
 import numpy as np
 
 CONTEXT_PANELS = 8
 TRANSPOSED_CONTEXT = (0, 3, 6, 1, 4, 7, 2, 5)
+DIRECTIONS = ("rows", "columns")
+SPLITS = ("train", "val", "test")
+"""The splits that a spec sizes. A family may add further test splits, such as `test_fair`."""
+
+_LETTERS = (*ascii_uppercase, *(f"A{letter}" for letter in ascii_uppercase))
+_INDICES = {letter: index for index, letter in enumerate(_LETTERS)}
+
+
+def is_test_split(name: str) -> bool:
+    """True for `test` and for its variants, such as `test_fair`."""
+    return name.startswith("test")
+
+
+def puzzle_id(split: str, number: int) -> str:
+    """A puzzle's name in exports and in files of answers, such as `test-17`. Numbers start at 0."""
+    return f"{split}-{number}"
+
+
+def parse_puzzle_id(text: str) -> tuple[str, int] | None:
+    """The split and the number in a `puzzle_id`; None for any other text."""
+    match = re.fullmatch(r"(\w+)-([0-9]{1,18})", text)
+    return (match[1], int(match[2])) if match else None
+
+
+def choice_letter(index: int) -> str:
+    """A choice's label on sheets and in files of answers: A to Z, then AA, AB and so on."""
+    return _LETTERS[index]
+
+
+def letter_index(letter: str) -> int | None:
+    """The position that a `choice_letter` of either case stands for; None for any other text."""
+    return _INDICES.get(letter.upper())
 
 
 @dataclass(frozen=True)
@@ -46,6 +80,9 @@ class Puzzles:
     def completed(self) -> np.ndarray:
         """(N, 9): the context, then the right choice."""
         return np.column_stack([self.context, self.choices[np.arange(len(self)), self.answer]])
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} Puzzles of {self.choices.shape[1]} choices, with labels {list(self.labels)}>"
 
     def __len__(self) -> int:
         return len(self.answer)

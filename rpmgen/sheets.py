@@ -39,7 +39,7 @@ def draw_sheet(
     if out is not None and Image.registered_extensions().get(Path(out).suffix.lower()) not in Image.SAVE:
         raise UserError(f"Cannot tell a picture format from the name {out}. End it with .png.")
     puzzles = store.puzzles(split, start, start + count)
-    captions = describe_rules(family_of(store), puzzles) if answers else [[] for _ in range(len(puzzles))]
+    captions = family_of(store).describe_rules(puzzles) if answers else [[] for _ in range(len(puzzles))]
     cards = [
         _card(pixels, f"{split} {start + index}", int(puzzles.answer[index]) if answers else None, captions[index])
         for index, pixels in enumerate(store.take("panels", puzzles.panels))
@@ -56,15 +56,7 @@ def draw_sheet(
 
 def describe_rules(family: Family, puzzles: Puzzles) -> list[list[str]]:
     """For each puzzle, a line for each of its rules."""
-    rules, directions = family.rules(puzzles), puzzles.labels.get("direction")
-    return [
-        [
-            f"{attribute}: {relation}" + ("" if directions is None else (" in rows", " in columns")[directions[index]])
-            for (relation, attribute), mask in rules.items()
-            if mask[index]
-        ]
-        for index in range(len(puzzles))
-    ]
+    return family.describe_rules(puzzles)
 
 
 def picture(panel: np.ndarray) -> Image.Image:

@@ -14,6 +14,7 @@ from typing import TypeVar
 import loky
 
 from rpmgen.errors import UserError
+from rpmgen.plugins import make_findable, named_modules
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -65,7 +66,7 @@ def start_workers(
         yield Workers()
     else:
         # loky, unlike multiprocessing, neither forks a threaded process nor runs the caller's script again.
-        executor = loky.ProcessPoolExecutor(count, initializer=_follow_parent, initargs=(os.getpid(),))
+        executor = loky.ProcessPoolExecutor(count, initializer=_start_worker, initargs=(os.getpid(), named_modules()))
         try:
             yield Workers(count, executor)
         except BrokenExecutor as error:
@@ -112,6 +113,7 @@ def exit_with_parent(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _follow_parent(parent: int) -> None:
+def _start_worker(parent: int, modules: dict[str, str]) -> None:
+    make_findable(modules)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     exit_with_parent(parent)

@@ -45,7 +45,7 @@ def folder(tmp_path_factory):
         ("rpmgen build h5 --catalog hollow.toml --out out", "more than the file holds"),
         ("rpmgen build vast --catalog vast.toml --out out", "the limit is 100,000,000"),
         ("rpmgen build sprites --train 1000000000000 --out out", "between 0 and 1,000,000,000"),
-        ("rpmgen build pgm-style --train 1000000000000 --out out", "between 1 and 100,000,000"),
+        ("rpmgen build pgm-style --train 1000000000000 --out out", "between 0 and 100,000,000"),
         ("rpmgen import pgm pgm --out out", "that it declares"),
         ("daren score codes.npz", "more than the file holds"),
     ],

@@ -1,11 +1,14 @@
 """Commands that look at a store."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..common import PATH, json_option, print_json, print_table, store_argument, workers_option
+from ..common import PATH, allow_option, json_option, print_json, print_table, store_argument, workers_option
+
+if TYPE_CHECKING:
+    from rpmgen.audit.report import SplitAudit
 
 VIEWS = {"choices_only": "choices only", "last_line": "last line and choices", "rule_known": "rule and choices"}
 
@@ -50,6 +53,7 @@ def info(store: Path, as_json: bool) -> None:
 @click.option("--start", default=0, help="The first puzzle to draw.")
 @click.option("--count", default=6, help="How many to draw.")
 @click.option("--answers", is_flag=True, help="Mark each answer and name the rules.")
+@allow_option
 def show(store: Path, out: Path, **options: Any) -> None:
     """Draw puzzles of STORE on a contact sheet.
 
@@ -66,6 +70,7 @@ def show(store: Path, out: Path, **options: Any) -> None:
 @click.command()
 @store_argument
 @workers_option
+@allow_option
 @json_option
 def verify(store: Path, workers: int | None, as_json: bool) -> None:
     """Check every shard of STORE, solve every puzzle, and check the regime.
@@ -79,14 +84,26 @@ def verify(store: Path, workers: int | None, as_json: bool) -> None:
     result = verify_store(store, workers=workers)
     if as_json:
         return print_json(result)
-    solved = f"all {result.solved:,} puzzles are valid" if result.solved else "imported puzzles cannot be solved here"
-    click.echo(f"OK: {result.shards:,} shards match their checksums; {solved}.\nContent hash: {result.content_hash}")
+    summary = f"OK: {result.shards:,} shards match their checksums"
+    if result.valid == result.puzzles:
+        passed = "pass the checks that were made" if result.skipped else "are valid"
+        summary += f"; all {result.puzzles:,} puzzles {passed}"
+    elif result.solved:
+        summary += f"; {result.solved:,} of {result.puzzles:,} puzzles were solved, and {result.valid:,} have no flaw"
+    click.echo(f"{summary}.")
+    for finding, count in result.findings.items():
+        if count:
+            click.echo(f"Found in {count:,} of {result.puzzles:,} puzzles: {finding}")
+    for check in result.skipped:
+        click.echo(f"Skipped {check}")
+    click.echo(f"Content hash: {result.content_hash}")
 
 
 @click.command()
 @store_argument
 @click.option("--limit", default=200_000, help="Puzzles of each split to give to the solvers.")
 @click.option("--probe/--no-probe", default=True, help="Also fit the learned probe.")
+@allow_option
 @json_option
 def audit(store: Path, limit: int, probe: bool, as_json: bool) -> None:
     """Measure the shortcuts, balance, repeats and overlap in STORE.
@@ -100,23 +117,34 @@ def audit(store: Path, limit: int, probe: bool, as_json: bool) -> None:
     result = audit_store(store, limit=limit, probe=probe)
     if as_json:
         return print_json(result)
-    columns = []
-    for split in result.splits.values():
-        column = {"puzzles audited": f"{split.audited:,}", "chance": f"{split.chance:.1%}"}
-        for view, solvers in split.solvers.items():
-            column |= {f"{VIEWS[view]}: {name}": f"{score:.1%}" for name, score in solvers.items()}
-        column["share of each answer"] = f"{min(split.answers):.1%} to {max(split.answers):.1%}"
-        for kind, shares in split.rules.items():
-            column |= {f"{kind.replace('_', ' ')}: {name}": f"{share:.1%}" for name, share in shares.items()}
-        column["puzzles with a repeated choice"] = f"{split.repeated_choices:,}"
-        column["repeated puzzles"] = f"{split.repeated_puzzles:,}"
-        columns.append(column)
+    columns = [_audit_column(split) for split in result.splits.values()]
     labels = dict.fromkeys(label for column in columns for label in column)
     print_table([["", *result.splits], *([label, *(column.get(label, "-") for column in columns)] for label in labels)])
+    has_solvers = any(split.solvers for split in result.splits.values())
     for overlap in result.overlaps:
-        click.echo(f"{' and '.join(overlap.splits)} share {overlap.top_rows:,} top rows and {overlap.panels:,} panels")
-    if not any(split.solvers for split in result.splits.values()):
-        click.echo("No solver ran: an imported store does not know what its panels show.")
+        shared = f"{overlap.top_rows:,} top rows and {overlap.pictures:,} pictures"
+        if has_solvers:
+            shared += f" ({overlap.panels:,} combinations of the attributes that can carry a rule)"
+        click.echo(f"{' and '.join(overlap.splits)} share {shared}")
+    if not has_solvers:
+        click.echo("No solver ran: this store does not know what its panels show.")
+
+
+def _audit_column(split: "SplitAudit") -> dict[str, str]:
+    column = {"puzzles audited": f"{split.audited:,}", "chance": f"{split.chance:.1%}"}
+    for view, solvers in split.solvers.items():
+        column |= {f"{VIEWS[view]}: {name}": f"{score:.1%}" for name, score in solvers.items()}
+    for kind, scores in split.shortcuts.items():
+        column |= {f"best shortcut in {kind} {name}": f"{score:.1%}" for name, score in scores.items()}
+    column["share of each answer"] = f"{min(split.answers):.1%} to {max(split.answers):.1%}"
+    for kind, shares in split.rules.items():
+        column |= {f"{kind.replace('_', ' ')}: {name}": f"{share:.1%}" for name, share in shares.items()}
+    for finding, count in split.findings.items():
+        column[f"found: {finding}"] = f"{count:,} ({count / split.audited:.1%})"
+    column["puzzles with a repeated choice"] = f"{split.repeated_choices:,}"
+    column["puzzles where a wrong choice has the answer's pixels"] = f"{split.twins:,}"
+    column["repeated puzzles"] = f"{split.repeated_puzzles:,}"
+    return column
 
 
 def _plain(value: object, separator: str = ", ") -> str:

@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from rpmgen.audit.shortcuts import CHOICES_ONLY, LAST_LINE, RULE_KNOWN, SOLVERS, Glimpse, accuracy
+from rpmgen.audit.shortcuts import CHOICES_ONLY, LAST_LINE, RULE_KNOWN, SOLVERS, Clues, accuracy
 
 MIN_PUZZLES = 200
 MAX_TRAINING_PUZZLES = 20_000
 
 
-def probe_accuracy(glimpse: Glimpse, view: str) -> float:
+def probe_accuracy(clues: Clues, view: str) -> float:
     """Each half of the puzzles is solved by a model fitted to the other half."""
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    features = _features(glimpse, view)
+    features = _features(clues, view)
     count, choice_count, width = features.shape
-    is_answer = np.arange(choice_count) == glimpse.answer[:, None]
+    is_answer = np.arange(choice_count) == clues.answer[:, None]
     scores = np.empty((count, choice_count))
     halves = slice(0, count // 2), slice(count // 2, count)
     for taught, tested in (halves, halves[::-1]):
@@ -24,21 +24,21 @@ def probe_accuracy(glimpse: Glimpse, view: str) -> float:
             is_answer[taught][:MAX_TRAINING_PUZZLES].ravel(),
         )
         scores[tested] = model.decision_function(features[tested].reshape(-1, width)).reshape(-1, choice_count)
-    return accuracy(scores, glimpse.answer)
+    return accuracy(scores, clues.answer)
 
 
-def _features(glimpse: Glimpse, view: str) -> np.ndarray:
+def _features(clues: Clues, view: str) -> np.ndarray:
     """(N, A, F). Trees see one choice at a time, so the fixed solvers' scores are given relative to the others'."""
-    choices, first, second = glimpse.choices, glimpse.first, glimpse.second
-    columns = [choices, glimpse.popularity, np.arange(choices.shape[1])[:, None]]
+    choices, first, second = clues.choices, clues.first, clues.second
+    columns = [choices, clues.popularity, np.arange(choices.shape[1])[:, None]]
     if view == LAST_LINE:
         agreement = (choices == first) + 2 * (choices == second) + 4 * (first == second)
         arithmetic = (choices - second == second - first) + 2 * (abs(choices - first) == second)
         columns += [agreement, arithmetic]
     if view == RULE_KNOWN:
-        columns += [glimpse.popularity * glimpse.ruled]
+        columns += [clues.popularity * clues.ruled]
     for solver in (SOLVERS[CHOICES_ONLY] | SOLVERS[view]).values():
-        scores = solver(glimpse)[..., None]
+        scores = solver(clues)[..., None]
         behind = scores.max(axis=1, keepdims=True) - scores
         columns += [scores, behind, (behind == 0).sum(axis=1, keepdims=True)]
     shape = choices.shape[:2]

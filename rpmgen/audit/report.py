@@ -6,13 +6,15 @@ from itertools import combinations
 
 import numpy as np
 
+from rpmgen.audit.overlap import Contents, Overlap, overlap, panel_identities
 from rpmgen.audit.probe import MIN_PUZZLES, probe_accuracy
-from rpmgen.audit.shortcuts import SOLVERS, Glimpse, accuracy
-from rpmgen.draws import scramble
+from rpmgen.audit.shortcuts import SOLVERS, Clues, accuracy, best_shortcut
 from rpmgen.errors import UserError
-from rpmgen.family import Family, family_of
+from rpmgen.family import Family, GeneratedFamily, SymbolicFamily, family_of
+from rpmgen.flaws import TWIN, count_masks, examine, readable
 from rpmgen.progress import tracked
-from rpmgen.store.hashes import HASHED_RUN, panel_digests
+from rpmgen.puzzles import Puzzles
+from rpmgen.store.hashes import panel_digests
 from rpmgen.store.reader import Store, as_store
 
 AUDITED_PUZZLES = 200_000
@@ -20,113 +22,98 @@ AUDITED_PUZZLES = 200_000
 
 @dataclass(frozen=True)
 class SplitAudit:
+    """One split's figures."""
+
     count: int
     audited: int
-    """Solvers and balance use this many puzzles from the split's start; repeats and overlap use all."""
+    """Solvers, balance and findings use this many puzzles from the split's start; repeats and overlap use all."""
     chance: float
     solvers: dict[str, dict[str, float]]
-    """Accuracy by what is seen, then by solver. Empty for an imported store."""
+    """Accuracy by what is seen, then by solver. Empty where the store does not know what its panels show."""
+    shortcuts: dict[str, dict[str, float]]
+    """The best fixed solver's accuracy in each of the family's own groups, such as layouts."""
     answers: list[float]
+    """The share of each answer."""
     rules: dict[str, dict[str, float]]
+    """The share of the puzzles in each group."""
+    findings: dict[str, int]
+    """How many puzzles have each trait that the family counts and, in an imported store, each flaw."""
     repeated_choices: int
     repeated_puzzles: int
-
-
-@dataclass(frozen=True)
-class Overlap:
-    splits: tuple[str, str]
-    top_rows: int
-    """Different top rows that occur in both."""
-    panels: int
+    twins: int
+    """Puzzles in which a wrong choice has the very pixels of the answer."""
 
 
 @dataclass(frozen=True)
 class Audit:
+    """What `audit_store` measured."""
+
     splits: dict[str, SplitAudit]
     overlaps: list[Overlap]
 
 
-@dataclass(frozen=True)
-class _Census:
-    top_rows: np.ndarray
-    panels: np.ndarray
-    repeated_choices: int
-    repeated_puzzles: int
-
-
 def audit_store(store: Store | str | os.PathLike[str], *, limit: int = AUDITED_PUZZLES, probe: bool = True) -> Audit:
+    """Measure each split's shortcuts, balance and repeats, and the overlap between splits.
+
+    Args:
+        limit: How many puzzles of each split go to the solvers.
+        probe: Also fit a learned solver, which takes most of the time.
+    """
     if limit < 1:
-        raise UserError(f"--limit must be at least 1, not {limit}.")
+        raise UserError(f"`limit=` must be at least 1, not {limit}.")
     store = as_store(store)
-    family, names = family_of(store), list(store.manifest.splits)
-    identities = _panel_identities(family)
-    censuses, splits = {}, {}
+    family = family_of(store)
+    shards = tracked(store.shards("panels"), "Hashing panels", len(store.record("panels").shards), " shards")
+    digests = np.concatenate([panel_digests(shard) for shard in shards])
+    identities = panel_identities(family, digests)
+    names = list(store.manifest.splits)
+    contents = {}
+    splits = {}
     for name in tracked(names, "Auditing", len(names), " splits"):
-        censuses[name] = _census(store, name, identities)
-        splits[name] = _audit_split(family, name, limit, probe, censuses[name])
-    overlaps = [
-        Overlap(
-            (a, b),
-            len(np.intersect1d(censuses[a].top_rows, censuses[b].top_rows, assume_unique=True)),
-            len(np.intersect1d(censuses[a].panels, censuses[b].panels, assume_unique=True)),
-        )
-        for a, b in combinations(names, 2)
-    ]
-    return Audit(splits, overlaps)
+        contents[name] = Contents.of(store, name, identities, digests)
+        splits[name] = _audit_split(family, name, store.puzzles(name, 0, limit), probe, contents[name], digests)
+    return Audit(splits, [overlap(contents, first, second) for first, second in combinations(names, 2)])
 
 
-def _audit_split(family: Family, split: str, limit: int, probe: bool, census: _Census) -> SplitAudit:
-    puzzles = family.store.puzzles(split, 0, limit)
+def _audit_split(
+    family: Family, split: str, puzzles: Puzzles, probe: bool, contents: Contents, digests: np.ndarray
+) -> SplitAudit:
     choice_count = puzzles.choices.shape[1]
+    known = puzzles[readable(family, puzzles)]
     solvers = {}
-    if family.symbolic:
-        glimpse = Glimpse.of(family, puzzles)
-        for view, fixed in SOLVERS.items():
-            solvers[view] = {name: accuracy(solver(glimpse), glimpse.answer) for name, solver in fixed.items()}
-            if probe and len(puzzles) >= MIN_PUZZLES:
-                solvers[view]["learned probe"] = probe_accuracy(glimpse, view)
+    shortcuts = {}
+    if isinstance(family, SymbolicFamily) and len(known):
+        clues = Clues.of(family, known)
+        solvers = {view: _solver_accuracies(clues, view, probe) for view in SOLVERS}
+        for kind, masks in family.own_groups(known).items():
+            shortcuts[kind] = {name: best_shortcut(clues, mask) for name, mask in masks.items() if mask.any()}
     groups = family.rule_groups(puzzles)
     return SplitAudit(
-        family.store.count(split),
-        len(puzzles),
-        1 / choice_count,
-        solvers,
-        (np.bincount(puzzles.answer, minlength=choice_count) / len(puzzles)).tolist(),
-        {kind: {name: float(mask.mean()) for name, mask in masks.items()} for kind, masks in groups.items()},
-        census.repeated_choices,
-        census.repeated_puzzles,
+        count=family.store.count(split),
+        audited=len(puzzles),
+        chance=1 / choice_count,
+        solvers=solvers,
+        shortcuts=shortcuts,
+        answers=(np.bincount(puzzles.answer, minlength=choice_count) / len(puzzles)).tolist(),
+        rules={kind: {name: float(mask.mean()) for name, mask in masks.items()} for kind, masks in groups.items()},
+        findings=_findings(family, split, puzzles, digests),
+        repeated_choices=contents.repeated_choices,
+        repeated_puzzles=contents.repeated_puzzles,
+        twins=contents.twins,
     )
 
 
-def _panel_identities(family: Family) -> np.ndarray:
-    """A hash for each panel: of the attributes that can carry a rule where those are known, else of its pixels."""
-    record = family.store.record("panels")
-    if not family.symbolic:
-        shards = tracked(family.store.shards("panels"), "Hashing panels", len(record.shards), " shards")
-        return np.concatenate([panel_digests(shard) for shard in shards])
-    runs = np.array_split(np.arange(record.shape[0]), -(-record.shape[0] // 2**20))
-    return np.concatenate([_fingerprint(family.attributes(rows)) for rows in runs])
+def _solver_accuracies(clues: Clues, view: str, probe: bool) -> dict[str, float]:
+    accuracies = {name: accuracy(solver(clues), clues.answer) for name, solver in SOLVERS[view].items()}
+    if probe and len(clues.answer) >= MIN_PUZZLES:
+        accuracies["learned probe"] = probe_accuracy(clues, view)
+    return accuracies
 
 
-def _census(store: Store, split: str, identities: np.ndarray) -> _Census:
-    used = np.zeros(len(identities), bool)
-    top_rows, wholes, repeated_choices = [], [], 0
-    for start in range(0, store.count(split), HASHED_RUN):
-        puzzles = store.puzzles(split, start, start + HASHED_RUN)
-        used[puzzles.panels] = True
-        context, choices = identities.take(puzzles.context), np.sort(identities.take(puzzles.choices), axis=1)
-        top_rows.append(_fingerprint(context[:, :6]))
-        wholes.append(_fingerprint(np.concatenate([context, choices], axis=1)))
-        repeated_choices += int((choices[:, 1:] == choices[:, :-1]).any(axis=1).sum())
-    repeated_puzzles = store.count(split) - len(_distinct(np.concatenate(wholes)))
-    return _Census(_distinct(np.concatenate(top_rows)), _distinct(identities[used]), repeated_choices, repeated_puzzles)
-
-
-def _fingerprint(rows: np.ndarray) -> np.ndarray:
-    return scramble(rows.astype(np.uint64) @ (scramble(np.arange(rows.shape[1])) | np.uint64(1)))
-
-
-def _distinct(hashes: np.ndarray) -> np.ndarray:
-    """`np.unique` is many times slower on millions of different numbers."""
-    ordered = np.sort(hashes)
-    return ordered[np.r_[True, ordered[1:] != ordered[:-1]]]
+def _findings(family: Family, split: str, puzzles: Puzzles, digests: np.ndarray) -> dict[str, int]:
+    if isinstance(family, GeneratedFamily):  # Its faults would be damage, which is for `verify` to find.
+        return count_masks(family.findings(split, puzzles))
+    flaws = examine(family, split, puzzles, digests)
+    counts = count_masks(flaws.faults | flaws.findings)
+    del counts[TWIN]  # `twins` has it, for the whole split.
+    return counts

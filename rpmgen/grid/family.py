@@ -1,19 +1,38 @@
 """Stores of puzzles over a factor grid."""
 
 from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
 
-from rpmgen.family import Family
+from rpmgen.family import GeneratedFamily
 from rpmgen.grid.checks import Checker
 from rpmgen.grid.plan import SplitPlan
 from rpmgen.grid.regimes import HeldOut
+from rpmgen.grid.spec import GridSpec
 from rpmgen.puzzles import Puzzles
+from rpmgen.spec import BuildOptions
+from rpmgen.store.manifest import Manifest
+from rpmgen.store.reader import Store
 
 
-class GridFamily(Family):
-    symbolic = True
+class GridFamily(GeneratedFamily):
+    spec_type = GridSpec
+    legend = "Each panel is given by its factors. A value is a level, counted from 0."
+
+    @classmethod
+    def build(cls, spec: GridSpec, out: Path, options: BuildOptions) -> Store:
+        # The readers of image files are slow to import, and only a build needs them.
+        from rpmgen.grid.build import build_grid_store
+
+        return build_grid_store(spec, out, options)
+
+    @classmethod
+    def plugin_names(cls, manifest: Manifest) -> list[str]:
+        specs = [manifest.spec, *(split.spec for split in manifest.splits.values())]
+        return [name for spec in specs for name in spec.get("relations", ())]
 
     def rules(self, puzzles: Puzzles) -> dict[tuple[str, str], np.ndarray]:
         manifest = self.store.manifest
@@ -38,6 +57,21 @@ class GridFamily(Family):
         manifest = self.store.manifest
         plan = msgspec.convert(manifest.splits[split].spec, SplitPlan)
         return Checker(manifest.space, plan, msgspec.convert(manifest.held_out, HeldOut), self._values).faults(puzzles)
+
+    def panel_values(self, panels: np.ndarray) -> list[dict[str, Any]]:
+        """Every factor's value in the source's own grid."""
+        names = self.store.manifest.space.names
+        return [dict(zip(names, values, strict=True)) for values in self._values.take(panels, axis=0).tolist()]
+
+    def panel_texts(self, split: str, panels: np.ndarray) -> list[str]:
+        """A level is a position among the values that the split uses, since that is what relations count."""
+        manifest = self.store.manifest
+        values = self._values.take(panels, axis=0)
+        columns = []
+        for name, used in manifest.splits[split].spec["values"].items():
+            levels = np.searchsorted(used, values[:, manifest.space.names.index(name)])
+            columns.append([f"{name} {level}" for level in levels.tolist()])
+        return [", ".join(words) for words in zip(*columns, strict=True)]
 
     @cached_property
     def _values(self) -> np.ndarray:

@@ -50,7 +50,7 @@ class Plan:
 def make_plan(spec: GridSpec, space: FactorSpace) -> Plan:
     planner = _Planner(spec, space)
     # Training is planned even when it is left out, so that a test set always has a training set that goes with it.
-    splits = {name: planner.split(name, spec.choices) for name in spec.counts}
+    splits = {name: planner.split(name, spec.choices) for name in ("train", "val", "test")}
     counts = {name: count for name, count in spec.counts.items() if count}
     notes = []
     if spec.test:

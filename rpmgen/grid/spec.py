@@ -1,28 +1,38 @@
 """What a user asks of a build over a factor grid."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
 
-from rpmgen.errors import UserError, unknown
+from rpmgen.errors import UserError, require_between, unknown
+from rpmgen.puzzles import DIRECTIONS as DIRECTIONS
+from rpmgen.spec import Spec
 
 CHOICE_KINDS = ("hard", "easy", "fair")
-DIRECTIONS = ("rows", "columns")
-MAX_PUZZLES = 1_000_000_000
 MAX_CHOICES = 32
 
 
 @dataclass(frozen=True)
-class GridSpec:
-    """With the dataset's pixels, this decides all of a store's content."""
+class _OfDataset:
+    """A base class only so that `dataset` comes before the fields of `Spec`."""
 
     dataset: str
+
+
+@dataclass(frozen=True)
+class GridSpec(Spec, _OfDataset):
+    """Puzzles over a dataset's factors. With the dataset's pixels, this decides all of a store's content."""
+
+    family = "grid"
+    max_puzzles = 1_000_000_000
+
     train: int = 1_000_000
     val: int = 10_000
     test: int = 10_000
-    seed: int = 0
+    _: KW_ONLY
     choices: str = "hard"
     choice_count: int = 6
     relations: tuple[str, ...] = ("constant",)
-    directions: tuple[str, ...] = ("rows",)
     rule_counts: tuple[int, ...] | None = None
     """By default, those of one to three that the grid allows."""
     rule_factors: tuple[str, ...] | None = None
@@ -34,27 +44,15 @@ class GridSpec:
     grid: bool = True
 
     def __post_init__(self) -> None:
-        for split, count in self.counts.items():
-            if not 0 <= count <= MAX_PUZZLES:
-                raise UserError(f"--{split} must be between 0 and {MAX_PUZZLES:,}, not {count:,}.")
-        if not any(self.counts.values()):
-            raise UserError("Every split is empty. Ask for some puzzles with --train, --val or --test.")
-        if not 0 <= self.seed < 2**32:
-            raise UserError(f"--seed must be between 0 and {2**32 - 1}, not {self.seed}.")
+        super().__post_init__()
         if self.choices not in CHOICE_KINDS:
             raise unknown("kind of choices", self.choices, CHOICE_KINDS)
-        if not 2 <= self.choice_count <= MAX_CHOICES:
-            raise UserError(f"--choice-count must be between 2 and {MAX_CHOICES}, not {self.choice_count}.")
-        for direction in self.directions:
-            if direction not in DIRECTIONS:
-                raise unknown("direction", direction, DIRECTIONS)
-        for option in ("relations", "directions", "rule_counts", "rule_factors", "hold_out"):
-            values = getattr(self, option)
-            if values is not None and (isinstance(values, str) or not len(values)):
-                raise UserError(f"--{option.replace('_', '-')} needs a list with at least one entry.")
+        require_between("choice_count", self.choice_count, 2, MAX_CHOICES)
+        for field in ("relations", "rule_counts", "rule_factors", "hold_out"):
+            self.require_list(field)
         if self.rule_counts and min(self.rule_counts) < 1:
-            raise UserError("--rule-counts must be at least 1.")
+            raise UserError("`rule_counts=` must be at least 1.")
 
-    @property
-    def counts(self) -> dict[str, int]:
-        return {"train": self.train, "val": self.val, "test": self.test}
+    @classmethod
+    def from_options(cls, name: str, options: Mapping[str, Any]) -> Self:
+        return super().from_options(name, {**options, "dataset": name})

@@ -17,9 +17,9 @@ from rpmgen.importers.containers import Container
 from rpmgen.importers.formats import PGM, RAVEN, SIDE, Format
 from rpmgen.importers.npz import Malformed
 from rpmgen.importers.shards import Decoder, Member, ShardTask
-from rpmgen.pgm.layout import check_size, declare_panels, puzzles_per_shard, write_splits
-from rpmgen.pgm.regimes import SPLITS
 from rpmgen.progress import progress
+from rpmgen.puzzles import SPLITS
+from rpmgen.store.layout import check_size, declare_panels, puzzles_per_shard, write_splits
 from rpmgen.store.manifest import Manifest, Provenance, SplitRecord
 from rpmgen.store.reader import Store
 from rpmgen.store.writer import StoreWriter, writing_store
@@ -91,7 +91,7 @@ def _import(
                 label_files.append(label_file)
                 bar.update(count)
         splits = {split: counts[split] for split in SPLITS if counts[split]}
-        write_splits(writer, splits, label_files, ("rule", "meta_column"))
+        write_splits(writer, splits, label_files, {"rules": ("rule", "meta_column")})
         manifest = Manifest(
             family=form.family,
             source=Provenance(form.family, "unverified", container.sha256, form.licence, form.citation),

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rpmgen.importers.npz import Malformed, read_arrays
-from rpmgen.pgm.layout import PANELS
-from rpmgen.pgm.triples import CHOICES
+from rpmgen.store.layout import CHOICES, PANELS
 
 SIDE = 160
 

@@ -10,7 +10,7 @@ from rpmgen.errors import UserError
 from rpmgen.importers.containers import read_limited
 from rpmgen.importers.formats import Format, Identity
 from rpmgen.importers.npz import Malformed
-from rpmgen.pgm.layout import PANELS, save_labels
+from rpmgen.store.layout import PANELS, save_labels
 from rpmgen.store.writer import ArrayWriter
 
 

@@ -1,9 +1,12 @@
 """Reads and checks the puzzles of a PGM-style store."""
 
+from pathlib import Path
+
 import msgspec
 import numpy as np
 
-from rpmgen.family import Family
+from rpmgen.family import GeneratedFamily
+from rpmgen.pgm.build import build_pgm_style
 from rpmgen.pgm.regimes import belongs
 from rpmgen.pgm.render import render
 from rpmgen.pgm.scenes import attribute_sets, is_well_formed
@@ -11,13 +14,28 @@ from rpmgen.pgm.solver import solve
 from rpmgen.pgm.spec import PgmSpec
 from rpmgen.pgm.triples import ATTRIBUTES, DIRECTIONS, NUMBER, POSITION, RELATIONS, TRIPLES, meta_targets
 from rpmgen.puzzles import TRANSPOSED_CONTEXT, Puzzles
+from rpmgen.spec import BuildOptions
+from rpmgen.store.reader import Store
 
 # Bounds the memory that checking takes.
 CHECKED_AT_ONCE = 8192
 
 
-class PgmStyleFamily(Family):
-    symbolic = True
+class PgmStyleFamily(GeneratedFamily):
+    spec_type = PgmSpec
+    description = "Shapes and lines under the rules of PGM"
+    citation = "After Barrett, Hill, Santoro, Morcos and Lillicrap (2018)"
+
+    @classmethod
+    def build(cls, spec: PgmSpec, out: Path, options: BuildOptions) -> Store:
+        return build_pgm_style(
+            spec,
+            out,
+            workers=options.workers,
+            scheduler=options.scheduler,
+            overwrite=options.overwrite,
+            original=options.original,
+        )
 
     def rules(self, puzzles: Puzzles) -> dict[tuple[str, str], np.ndarray]:
         codes = puzzles.labels["rules"]

@@ -3,20 +3,20 @@
 from dataclasses import dataclass
 
 from rpmgen.errors import UserError, unknown
-from rpmgen.pgm.layout import check_size
-from rpmgen.pgm.regimes import REGIMES, SPLITS
+from rpmgen.pgm.regimes import REGIMES
 from rpmgen.pgm.structures import Structures, structures
-from rpmgen.pgm.triples import ATTRIBUTES, DIRECTIONS, MAX_TRIPLES, RELATIONS
+from rpmgen.pgm.triples import ATTRIBUTES, MAX_TRIPLES, RELATIONS
+from rpmgen.puzzles import DIRECTIONS
+from rpmgen.spec import Spec
+from rpmgen.store.layout import check_size
 
-MAX_PUZZLES = 100_000_000
 
+@dataclass(frozen=True, kw_only=True)
+class PgmSpec(Spec):
+    """Puzzles of shapes and lines under the rules of PGM (Barrett et al., 2018)."""
 
-@dataclass(frozen=True)
-class PgmSpec:
-    train: int = 100_000
-    val: int = 1_000
-    test: int = 1_000
-    seed: int = 0
+    family = "pgm-style"
+
     regime: str = "neutral"
     relations: tuple[str, ...] | None = None
     """Some of progression, XOR, OR, AND and consistent-union; by default all."""
@@ -30,27 +30,12 @@ class PgmSpec:
     size: int = 80
 
     def __post_init__(self) -> None:
-        counts = (self.train, self.val, self.test)
-        if min(counts) < 0 or not 0 < sum(counts) <= MAX_PUZZLES:
-            raise UserError(
-                f"--train, --val and --test must not be negative, and must add up to between 1 and {MAX_PUZZLES:,}, "
-                f"not {self.train:,}, {self.val:,} and {self.test:,}."
-            )
-        if not 0 <= self.seed < 2**63:
-            raise UserError(f"The seed must be between 0 and 2**63 - 1, not {self.seed}.")
+        super().__post_init__()
         check_size(self.size)
         if self.regime not in REGIMES:
             raise unknown("PGM-style regime", self.regime, REGIMES)
-        for kind, names, known in (
-            ("PGM-style relation", self.allowed_relations, RELATIONS[1:]),
-            ("PGM-style attribute", self.allowed_attributes, ATTRIBUTES),
-            ("direction", self.directions, DIRECTIONS),
-        ):
-            if not names:
-                raise UserError(f"Name at least one {kind}: {', '.join(known)}.")
-            for name in names:
-                if name not in known:
-                    raise unknown(kind, name, known)
+        self.require_names("relations", "PGM-style relation", RELATIONS[1:])
+        self.require_names("rule_factors", "PGM-style attribute", ATTRIBUTES)
         if not self.allowed_counts or not set(self.allowed_counts) <= set(range(1, MAX_TRIPLES + 1)):
             raise UserError(f"Rule counts must be between 1 and {MAX_TRIPLES}, not {list(self.allowed_counts)}.")
         for split in self.counts:
@@ -58,13 +43,8 @@ class PgmSpec:
                 raise UserError(
                     f"The regime {self.regime} has no {split} puzzle with the relations "
                     f"{', '.join(self.allowed_relations)} and the rule counts {list(self.allowed_counts)}. "
-                    f"Allow more of those or of --rule-factors, or pass --{split} 0."
+                    f"Allow more of those or of `rule_factors=`, or pass `{split}=0`."
                 )
-
-    @property
-    def counts(self) -> dict[str, int]:
-        """The splits that are not left out."""
-        return {split: getattr(self, split) for split in SPLITS if getattr(self, split)}
 
     @property
     def allowed_relations(self) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from rpmgen.errors import UserError, unknown
 from rpmgen.factors import Factor, FactorSpace
+from rpmgen.family import drawn_families
 
 BUILT_IN = Path(__file__).parents[2] / "datasets.toml"
 MAX_CATALOG_BYTES = 2**22
@@ -102,6 +103,8 @@ def load_catalog(catalog: PathLike | None = None) -> dict[str, Entry]:
     """The built-in datasets, then those of a user's catalog, which replace any of the same name."""
     entries = _read(BUILT_IN) | (_read(Path(catalog)) if catalog else {})
     for name, entry in entries.items():
+        if name in drawn_families() or ":" in name:
+            raise UserError(f"In {catalog}, `rpmgen build` would take [{name}] for a family of puzzles. Rename it.")
         if entry.tints and (entry.tints not in entries or entries[entry.tints].tints):
             raise UserError(f"In {catalog}, [{name}] tints '{entry.tints}', which is not an untinted dataset.")
     return entries
@@ -109,7 +112,7 @@ def load_catalog(catalog: PathLike | None = None) -> dict[str, Entry]:
 
 def find_entry(entries: dict[str, Entry], name: str) -> Entry:
     if name not in entries:
-        raise UserError(f"{unknown('dataset', name, [*entries, 'pgm-style'])} For your own data, pass --catalog.")
+        raise UserError(f"{unknown('dataset', name, [*entries, *drawn_families()])} For your own data, pass --catalog.")
     return entries[name]
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rpmgen.errors import UserError
 from rpmgen.factors import FactorSpace
+from rpmgen.family import drawn_families
 from rpmgen.sources import sprites
 from rpmgen.sources.catalog import Entry, PathLike, find_entry, load_catalog
 from rpmgen.sources.downloads.cache import data_folder
@@ -33,16 +34,6 @@ class DatasetInfo:
     path: str | None = None
 
 
-PGM_STYLE = DatasetInfo(
-    "pgm-style",
-    "Shapes and lines under the rules of PGM",
-    "Apache-2.0",
-    "After Barrett, Hill, Santoro, Morcos and Lillicrap (2018)",
-    "drawn locally",
-    {},
-)
-
-
 def list_datasets(catalog: PathLike | None = None, data_dir: PathLike | None = None) -> list[DatasetInfo]:
     """Every dataset that `build` takes. No data file is read."""
     entries, folder, listed = load_catalog(catalog), data_folder(data_dir), []
@@ -63,7 +54,9 @@ def list_datasets(catalog: PathLike | None = None, data_dir: PathLike | None = N
                 path=str(path) if path else None,
             )
         )
-    return [*listed, PGM_STYLE]
+    for name, family in drawn_families().items():
+        listed.append(DatasetInfo(name, family.description, family.licence, family.citation, "drawn locally", {}))
+    return listed
 
 
 def dataset_space(name: str, catalog: PathLike | None = None) -> FactorSpace:
@@ -74,7 +67,7 @@ def dataset_space(name: str, catalog: PathLike | None = None) -> FactorSpace:
 def download(name: str, *, catalog: PathLike | None = None, data_dir: PathLike | None = None) -> Path:
     """The path of a dataset's checked file, which is fetched unless it is already there."""
     entries, folder = load_catalog(catalog), data_folder(data_dir)
-    entry = None if name == PGM_STYLE.name else entries[find_entry(entries, name).tints or name]
+    entry = None if name in drawn_families() else entries[find_entry(entries, name).tints or name]
     if entry is None or not entry.urls:
         reason = "is drawn locally" if entry is None or entry.drawn else "has no `urls` in its catalog"
         raise UserError(f"'{name}' {reason}, so there is nothing to download. Go straight to `rpmgen build {name}`.")

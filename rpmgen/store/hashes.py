@@ -34,9 +34,13 @@ def save_digests(file: Path, parts: Iterable[np.ndarray]) -> None:
             output.write(part.data)
 
 
+def load_digests(file: Path) -> np.ndarray:
+    return np.memmap(file, "<u8", "r")
+
+
 def run_hash(puzzles: Puzzles, digests_file: Path) -> str:
     """Covers pixels in place of panel numbers, which depend on the store's other splits."""
-    digests = np.memmap(digests_file, "<u8", "r")
+    digests = load_digests(digests_file)
     pictures = {"context": digests.take(puzzles.context), "choices": digests.take(puzzles.choices)}
     state = xxhash.xxh3_128()
     for name, values in sorted((puzzles.arrays | pictures).items()):

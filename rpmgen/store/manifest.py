@@ -9,9 +9,10 @@ import numpy as np
 
 from rpmgen.errors import UserError
 from rpmgen.factors import Factor, FactorSpace
-from rpmgen.files import json_checksum
+from rpmgen.files import seal, unseal
 
 FORMAT_VERSION = 1
+CHECKSUM_KEY = "manifest_checksum"
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Manifest:
     """A producer describes its store; the writer adds the checksums and hashes."""
 
     family: str
-    """`grid`, `pgm-style`, `pgm` or `raven`: decides how rules are encoded and checked."""
+    """A key of `rpmgen.family.FAMILIES`, or `MODULE:CLASS`: decides how rules are encoded and checked."""
     source: Provenance
     spec: dict[str, Any]
     splits: dict[str, SplitRecord]
@@ -66,6 +67,8 @@ class Manifest:
     notes: tuple[str, ...] = ()
     checksums: dict[str, ArrayRecord] = field(default_factory=dict)
     content_hash: str = ""
+    generator_revision: int = 1
+    """The `Spec.revision` that made a generated store. Stores that record none have the first."""
 
     @property
     def space(self) -> FactorSpace:
@@ -73,27 +76,20 @@ class Manifest:
 
     def to_attributes(self) -> dict[str, Any]:
         attributes = {
-            "format_version": FORMAT_VERSION,
             "factor_names": self.space.names,
             "factor_sizes": self.space.sizes,
             "rule_factors": [factor.name for factor in self.factors if factor.rule],
             **msgspec.to_builtins(self),
         }
-        return {**attributes, "manifest_checksum": json_checksum(attributes)}
+        return seal(attributes, FORMAT_VERSION, CHECKSUM_KEY)
 
     @classmethod
     def from_attributes(cls, attributes: dict[str, Any], origin: object) -> "Manifest":
-        attributes = dict(attributes)
-        version = attributes.get("format_version")
-        if not isinstance(version, int):
+        if not isinstance(attributes.get("format_version"), int):
             raise UserError(f"{origin} is not an rpmgen store: it has no manifest. Make one with `rpmgen build`.")
-        if version > FORMAT_VERSION:
-            raise UserError(
-                f"{origin} has store format {version}, and this rpmgen reads up to {FORMAT_VERSION}. Upgrade rpmgen."
-            )
-        if attributes.pop("manifest_checksum", None) != json_checksum(attributes):
-            raise UserError(f"The manifest of {origin} is damaged or was edited. Copy or build the store again.")
+        advice = "Copy or build the store again."
+        content, _ = unseal(attributes, FORMAT_VERSION, f"The manifest of {origin}", "store", advice, CHECKSUM_KEY)
         try:
-            return msgspec.convert(attributes, cls)
+            return msgspec.convert(content, cls)
         except msgspec.ValidationError as error:
             raise UserError(f"The manifest of {origin} is malformed: {error}.") from None

@@ -40,6 +40,10 @@ class Store:
             manifest = Manifest.from_attributes(attributes, path)
         self.manifest = manifest
 
+    def __repr__(self) -> str:
+        splits = ", ".join(f"{split.count:,} {name}" for name, split in self.manifest.splits.items())
+        return f"<Store {self.path}: {self.manifest.source.name}, {splits}>"
+
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_handles": None}
 
@@ -89,9 +93,13 @@ class Store:
     def shards(self, array: str) -> Iterator[np.ndarray]:
         return (self.shard(array, index) for index in range(len(self.record(array).shards)))
 
+    def shard_list(self, arrays: Iterable[str]) -> list[tuple[str, int]]:
+        """The array and the index of every shard of these arrays."""
+        return [(array, index) for array in arrays for index in range(len(self.record(array).shards))]
+
     def check(self, arrays: Iterable[str], threads: int = 1) -> None:
         """Read every shard of these arrays, only to learn now whether one is damaged."""
-        shards = [(array, index) for array in arrays for index in range(len(self.record(array).shards))]
+        shards = self.shard_list(arrays)
         with threaded(threads) as workers:
             checked = workers.map(lambda shard: len(self.shard(*shard)), shards)
             list(tracked(checked, "Checking the store", len(shards), " shards"))

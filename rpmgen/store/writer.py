@@ -8,7 +8,7 @@
 import math
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -36,6 +36,23 @@ PANEL_DIMENSIONS = ("panel", "height", "width", "channel")
 def rows_within(limit: int, row_bytes: int) -> int:
     """The largest power of two of rows that fits in `limit` bytes; at least one."""
     return 2 ** max(0, (limit // row_bytes).bit_length() - 1)
+
+
+def in_shards(pieces: Iterable[np.ndarray], shard_rows: int) -> Iterator[np.ndarray]:
+    """The rows of `pieces` in groups of `shard_rows`, then any that remain."""
+    held: list[np.ndarray] = []
+    room = shard_rows
+    for piece in pieces:
+        while len(piece) >= room:
+            yield np.concatenate([*held, piece[:room]]) if held else piece[:room]
+            piece = piece[room:]
+            held = []
+            room = shard_rows
+        if len(piece):
+            held.append(piece.copy())  # A view would keep its whole piece in memory.
+            room -= len(piece)
+    if held:
+        yield np.concatenate(held)
 
 
 @dataclass(frozen=True)

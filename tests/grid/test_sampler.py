@@ -6,7 +6,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from rpmgen.audit.shortcuts import CHOICES_ONLY, LAST_LINE, SOLVERS, Glimpse, accuracy
+from rpmgen.audit.shortcuts import CHOICES_ONLY, LAST_LINE, SOLVERS, Clues, accuracy
 from rpmgen.draws import Draws
 from rpmgen.errors import UserError
 from rpmgen.grid.checks import Checker
@@ -156,7 +156,7 @@ def test_fair_choices_leave_blind_solvers_at_chance_and_hard_ones_do_not(dataset
     for choices in ("fair", "hard"):
         _, puzzles = draw(space, count=4 * BLOCK, relations=relations, choices=choices)
         values = space.values(puzzles.panels)[..., space.rule_axes]
-        glimpse = Glimpse(values[:, 8:], values[:, 6:7], values[:, 7:8], None, puzzles.answer)
+        glimpse = Clues(values[:, 8:], values[:, 6:7], values[:, 7:8], None, puzzles.answer)
         solvers = (SOLVERS[CHOICES_ONLY] | SOLVERS[LAST_LINE]).values()
         scores[choices] = [accuracy(solver(glimpse), puzzles.answer) for solver in solvers]
     assert scores["fair"] == pytest.approx([1 / 6] * 4, abs=0.007)

@@ -75,7 +75,7 @@ def written(monkeypatch):
         shards.extend([shard] if array.name == "panels" else [])
         write(array, shard, values)
 
-    monkeypatch.setattr("rpmgen.pgm.layout.SHARD_BYTES", 2 * 16 * 80 * 80)
+    monkeypatch.setattr("rpmgen.store.layout.SHARD_BYTES", 2 * 16 * 80 * 80)
     monkeypatch.setattr(ArrayWriter, "write", recording)
     return shards
 

@@ -122,10 +122,10 @@ def test_the_commands_build_verify_and_rebuild_large_panels(tmp_path, rpmgen):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"train": -1}, "must not be negative"),
-        ({"train": 0, "val": 0, "test": 0}, "between 1 and"),
-        ({"train": 10**12}, "between 1 and"),
-        ({"seed": -1}, "seed must be"),
+        ({"train": -1}, "between 0 and"),
+        ({"train": 0, "val": 0, "test": 0}, "Every split is empty"),
+        ({"train": 10**12}, "between 0 and"),
+        ({"seed": -1}, "`seed=` must be"),
         ({"size": 64}, "80 or 160"),
         ({"regime": "held-out-triple"}, "Did you mean 'held-out-triples'"),
         ({"relations": ("constant",)}, "Unknown PGM-style relation"),

@@ -4,7 +4,7 @@ A task writes a run of panels and leaves its puzzles' labels in a scratch file. 
 all runs into the splits' arrays.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,16 +13,25 @@ from rpmgen.errors import UserError
 from rpmgen.files import replacing
 from rpmgen.puzzles import CONTEXT_PANELS
 from rpmgen.store.hashes import HASHED_RUN
-from rpmgen.store.writer import PANEL_DIMENSIONS, SHARD_BYTES, ArrayWriter, StoreWriter, rows_within
+from rpmgen.store.writer import (
+    PANEL_DIMENSIONS,
+    SHARD_BYTES,
+    ArrayWriter,
+    StoreWriter,
+    in_shards,
+    rows_within,
+)
 
-PANELS = 16
+CHOICES = 8
+PANELS = CONTEXT_PANELS + CHOICES
 SIZES = (80, 160)
-DIMENSIONS = {"context": ("cell",), "choices": ("choice",), "meta_target": ("meta_column",)}
+_DIMENSIONS = {"context": ("cell",), "choices": ("choice",), "meta_target": ("meta_column",)}
+_SPLIT_NAME = "S16"
 
 
 def check_size(size: int) -> None:
     if size not in SIZES:
-        raise UserError(f"--size must be 80 or 160, not {size}.")
+        raise UserError(f"`size=` must be 80 or 160, not {size}.")
 
 
 def puzzles_per_shard(size: int) -> int:
@@ -38,7 +47,7 @@ def save_labels(file: Path, first_puzzle: int, splits: Sequence[str], labels: di
     """For a run that starts at the store's `first_puzzle`, with the split of each of its puzzles."""
     panels = np.arange(first_puzzle * PANELS, (first_puzzle + len(splits)) * PANELS, dtype=np.uint32)
     context, choices = np.hsplit(panels.reshape(-1, PANELS), [CONTEXT_PANELS])
-    columns = {"split": np.array(splits, "S5"), "context": context, "choices": choices, **labels}
+    columns = {"split": np.array(splits, _SPLIT_NAME), "context": context, "choices": choices, **labels}
     records = np.empty(len(splits), [(name, values.dtype, values.shape[1:]) for name, values in columns.items()])
     for name, values in columns.items():
         records[name] = values
@@ -47,36 +56,24 @@ def save_labels(file: Path, first_puzzle: int, splits: Sequence[str], labels: di
 
 
 def write_splits(
-    writer: StoreWriter, counts: dict[str, int], files: Sequence[Path], rule_dimensions: tuple[str, ...]
+    writer: StoreWriter, counts: dict[str, int], files: Sequence[Path], dimensions: Mapping[str, tuple[str, ...]]
 ) -> None:
-    dimensions = {**DIMENSIONS, "rules": rule_dimensions}
+    """`dimensions` names the axes after the first, for each label that has any."""
+    dimensions = {**_DIMENSIONS, **dimensions}
     fields = np.load(files[0]).dtype
+    names = [name for name in fields.names if name != "split"]
     for split, count in counts.items():
-        arrays = {
-            name: writer.array(
-                f"splits/{split}/{name}",
-                (count, *fields[name].shape),
-                fields[name].base,
-                ("puzzle", *dimensions.get(name, ())),
-                HASHED_RUN,
-            )
-            for name in fields.names[1:]
-        }
-        for shard, records in enumerate(_runs_of(split, files, HASHED_RUN)):
+        arrays = {}
+        for name in names:
+            shape = (count, *fields[name].shape)
+            axes = ("puzzle", *dimensions.get(name, ()))
+            arrays[name] = writer.array(f"splits/{split}/{name}", shape, fields[name].base, axes, HASHED_RUN)
+        for shard, records in enumerate(in_shards(_records_of(split, files), HASHED_RUN)):
             for name, array in arrays.items():
                 array.write(shard, records[name])
 
 
-def _runs_of(split: str, files: Sequence[Path], length: int) -> Iterator[np.ndarray]:
-    parts: list[np.ndarray] = []
-    held = 0
+def _records_of(split: str, files: Sequence[Path]) -> Iterator[np.ndarray]:
     for file in files:
         records = np.load(file)
-        parts.append(records[records["split"] == split.encode()])
-        held += len(parts[-1])
-        if held >= length:
-            joined = np.concatenate(parts)
-            yield joined[:length]
-            parts, held = [joined[length:]], held - length
-    if held:
-        yield np.concatenate(parts)
+        yield records[records["split"] == split.encode()]

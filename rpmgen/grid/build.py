@@ -10,14 +10,13 @@ import logging
 import math
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import numpy as np
 
-from rpmgen.build.panels import write_panels
 from rpmgen.errors import UserError
 from rpmgen.factors import FactorSpace
+from rpmgen.grid.panels import write_panels
 from rpmgen.grid.partition import is_unseen
 from rpmgen.grid.plan import Plan, make_plan
 from rpmgen.grid.relations import relation_codes
@@ -26,8 +25,9 @@ from rpmgen.grid.spec import GridSpec
 from rpmgen.progress import progress
 from rpmgen.puzzles import CONTEXT_PANELS
 from rpmgen.sources import Source, dataset_space, open_source
+from rpmgen.spec import BuildOptions
 from rpmgen.store.hashes import HASHED_RUN
-from rpmgen.store.manifest import Manifest, SplitRecord
+from rpmgen.store.manifest import SplitRecord
 from rpmgen.store.reader import Store
 from rpmgen.store.writer import ArrayWriter, StoreWriter, check_destination, writing_store
 from rpmgen.workers import Workers, start_workers
@@ -40,44 +40,35 @@ MIN_PUZZLES_FOR_WORKERS, MIN_BYTES_FOR_WORKERS = 300_000, 300 * 2**20
 MEMORY_TARGET, WORKER_BYTES = 1_700_000_000, 230_000_000
 
 
-def build_grid_store(
-    spec: GridSpec,
-    out: Path,
-    location: dict[str, Any],
-    worker_count: int | None,
-    scheduler: str | None,
-    overwrite: bool,
-    original: Manifest | None,
-) -> Store:
-    check_destination(out, overwrite)
-    declared = dataset_space(spec.dataset, location["catalog"])
+def build_grid_store(spec: GridSpec, out: Path, options: BuildOptions) -> Store:
+    check_destination(out, options.overwrite)
+    original = options.original
+    declared = dataset_space(spec.dataset, options.catalog)
     space = original.space if original else declared
     if space.sizes != declared.sizes:
         raise UserError(f"The manifest has factors of sizes {space.sizes}, but {spec.dataset} has {declared.sizes}.")
     plan = make_plan(spec, space)
-    source = open_source(spec.dataset, **location)
+    source = open_source(spec.dataset, catalog=options.catalog, file=options.file, data_dir=options.data_dir)
     for note in plan.notes:
         log.info(note)
-    manifest = Manifest(
-        "grid",
-        source.provenance,
-        msgspec.to_builtins(spec),
-        {name: SplitRecord(plan.counts[name], msgspec.to_builtins(split)) for name, split in plan.splits.items()},
-        relation_codes(spec.relations),
-        (space if original else source.space).factors,
-        msgspec.to_builtins(plan.held_out),
-        plan.notes,
+    manifest = spec.manifest(
+        source=source.provenance,
+        splits={name: SplitRecord(plan.counts[name], msgspec.to_builtins(s)) for name, s in plan.splits.items()},
+        relations=relation_codes(spec.relations),
+        factors=(space if original else source.space).factors,
+        held_out=msgspec.to_builtins(plan.held_out),
+        notes=plan.notes,
     )
     small = sum(plan.counts.values()) < MIN_PUZZLES_FOR_WORKERS and _pixel_bytes(source, spec) < MIN_BYTES_FOR_WORKERS
     most_workers = 1 if small else MEMORY_TARGET // (WORKER_BYTES + source.held_bytes)
     with (
-        writing_store(out, [manifest, source.settings], overwrite=overwrite) as writer,
-        start_workers(worker_count, scheduler, most=most_workers) as workers,
+        writing_store(out, [manifest, source.settings], overwrite=options.overwrite) as writer,
+        start_workers(options.workers, options.scheduler, most=most_workers) as workers,
     ):
         bank = _used_cells(space, plan, spec.seed, workers)
         _write_puzzles(writer, space, plan, spec.seed, bank, workers)
         write_panels(writer, source.prepared(writer.scratch), manifest, bank, spec.grid, plan.held_out, workers)
-        return writer.finish(manifest, workers, original.content_hash if original else None)
+        return writer.finish(manifest, workers, options.expected_hash)
 
 
 def _pixel_bytes(source: Source, spec: GridSpec) -> int:

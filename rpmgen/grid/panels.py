@@ -1,6 +1,6 @@
 """Copies pixels from a source into a store's bank of panels and its grid."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -11,11 +11,13 @@ from rpmgen.grid.regimes import HeldOut
 from rpmgen.sources.source import Source
 from rpmgen.store.manifest import Manifest
 from rpmgen.store.reader import Store
-from rpmgen.store.writer import PANEL_DIMENSIONS, ArrayWriter, StoreWriter
+from rpmgen.store.writer import PANEL_DIMENSIONS, ArrayWriter, StoreWriter, in_shards
 from rpmgen.workers import Workers
 
 # Long runs suit files whose chunks span many images; more than one for each worker evens out the ends.
 RUNS_PER_WORKER = 2
+# The grid has more rows than the bank, and xarray needs another name for an axis of another length.
+GRID_ROWS = "grid_panel"
 
 
 def write_panels(
@@ -35,7 +37,7 @@ def write_panels(
         writer.describe_group("grid", {"factor_names": space.grid.names, "factor_sizes": space.grid.sizes})
         if held_out.restricts_panels:
             trainable = held_out.trainable(space, space.values(cells))
-            writer.array("grid/trainable", trainable.shape, bool, ("panel",)).write_all(trainable)
+            writer.array("grid/trainable", trainable.shape, bool, (GRID_ROWS,)).write_all(trainable)
         _copy(writer, "grid/panels", "Writing the grid", source, cells, workers)
         if source.sequential and space.grid == space:
             source = _WrittenGrid(writer.draft(manifest), source.panel_shape)
@@ -61,7 +63,8 @@ def _grid_cells(space: FactorSpace) -> np.ndarray:
 
 
 def _copy(writer: StoreWriter, name: str, title: str, source: Source, cells: np.ndarray, workers: Workers) -> None:
-    array = writer.array(name, (len(cells), *source.panel_shape), np.uint8, PANEL_DIMENSIONS)
+    dimensions = PANEL_DIMENSIONS if name == "panels" else (GRID_ROWS, *PANEL_DIMENSIONS[1:])
+    array = writer.array(name, (len(cells), *source.panel_shape), np.uint8, dimensions)
     run_count = 1 if source.sequential else min(array.shard_count, workers.count * RUNS_PER_WORKER)
     runs = np.array_split(np.arange(array.shard_count), run_count)
     tasks = ({int(shard): cells[array.rows(shard)] for shard in run} for run in runs)
@@ -73,20 +76,5 @@ def _copy_run(source: Source, array: ArrayWriter, cells: dict[int, np.ndarray]) 
     missing = {shard: wanted for shard, wanted in cells.items() if not array.is_written(shard)}
     if missing:
         pieces = source.read(np.concatenate(list(missing.values())))
-        for shard, panels in zip(missing, _regrouped(pieces, array.shard_rows), strict=True):
+        for shard, panels in zip(missing, in_shards(pieces, array.shard_rows), strict=True):
             array.write(shard, panels)
-
-
-def _regrouped(pieces: Iterable[np.ndarray], rows: int) -> Iterator[np.ndarray]:
-    """The same rows in groups of `rows`, then any that remain."""
-    held: list[np.ndarray] = []
-    room = rows
-    for piece in pieces:
-        while len(piece) >= room:
-            yield np.concatenate([*held, piece[:room]]) if held else piece[:room]
-            piece, held, room = piece[room:], [], rows
-        if len(piece):
-            held.append(piece.copy())
-            room -= len(piece)
-    if held:
-        yield np.concatenate(held)
