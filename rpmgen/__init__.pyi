@@ -3,6 +3,8 @@ from .build import build_store as build_store
 from .build import read_spec as read_spec
 from .errors import UserError as UserError
 from .export import export_raven as export_raven
+from .grading.grade import Grade as Grade
+from .grading.grade import grade_answers as grade_answers
 from .grid.spec import GridSpec as GridSpec
 from .importers import import_pgm as import_pgm
 from .importers import import_raven as import_raven

@@ -3,6 +3,7 @@
 from ..common import command_group
 from .build import build, rebuild
 from .datasets import download, list_datasets
+from .grade import grade
 from .importing import import_puzzles
 from .inspect import audit, info, show, verify
 from .share import export, pack
@@ -15,5 +16,5 @@ main = command_group(
       rpmgen build sprites --out sprites.zarr
       rpmgen show sprites.zarr --out sheet.png
     """,
-    [list_datasets, download, build, import_puzzles, info, show, verify, audit, pack, rebuild, export],
+    [list_datasets, download, build, import_puzzles, info, show, verify, audit, pack, rebuild, export, grade],
 )

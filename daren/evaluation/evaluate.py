@@ -10,15 +10,13 @@ import msgspec
 import numpy as np
 import torch
 
-from daren.evaluation.accuracy import Accuracy
 from daren.evaluation.predict import encode_stored, predict
 from daren.hardware import choose_device
 from daren.models.model import Model
 from daren.objectives.elbo import prior_divergence
 from daren.run import Run, as_run
-from rpmgen.audit.shortcuts import shortcut_score
 from rpmgen.errors import UserError
-from rpmgen.family import family_of
+from rpmgen.grading.results import split_results, store_results
 from rpmgen.puzzles import Puzzles
 from rpmgen.store.reader import Store
 
@@ -54,18 +52,16 @@ def evaluate(
         check_scorable(model, store, chosen)
     puzzles = {name: store.puzzles(name) for name in names}
     everything = Puzzles.join(list(puzzles.values()))
-    right = predict(model, store, everything, chosen) == everything.answer
-    outcomes = np.split(right, np.cumsum([len(split) for split in puzzles.values()]))
+    answers = predict(model, store, everything, chosen)
+    outcomes = np.split(answers, np.cumsum([len(split) for split in puzzles.values()]))
+    by_split = {n: split_results(store, n, puzzles[n], r) for n, r in zip(names, outcomes, strict=False)}
     results = {
         "recipe": run.config.recipe.name,
         "seed": run.config.seed,
         "step": checkpoint.step,
         "seconds": checkpoint.seconds,
         "hardware": run.config.hardware,
-        "dataset": manifest.source.name,
-        "regime": manifest.spec.get("regime", "neutral"),
-        "store_hash": manifest.content_hash,
-        "splits": {n: _split_results(store, n, puzzles[n], r) for n, r in zip(names, outcomes, strict=False)},
+        **store_results(store, by_split, held_out=manifest.content_hash == run.config.store_hash),
         "kl_per_latent": _kl_per_latent(model, store, everything, chosen),
     }
     if metrics:
@@ -74,22 +70,6 @@ def evaluate(
     if not run.pinned and manifest.content_hash == run.config.store_hash:
         _keep(run, results)
     return results
-
-
-def _split_results(store: Store, split: str, puzzles: Puzzles, right: np.ndarray) -> dict[str, Any]:
-    choice_count, family = puzzles.choices.shape[1], family_of(store)
-    groups = family.rule_groups(puzzles)
-    groups["rule"] = {" ".join(rule): mask for rule, mask in family.rules(puzzles).items() if mask.any()}
-    return {
-        **msgspec.to_builtins(Accuracy.of(right, choice_count)),
-        "chance": 1 / choice_count,
-        "shortcut": shortcut_score(store, split),
-        "content_hash": store.manifest.splits[split].content_hash,
-        **{
-            f"by_{kind}": {name: Accuracy.of(right[mask], choice_count) for name, mask in masks.items()}
-            for kind, masks in groups.items()
-        },
-    }
 
 
 def _kl_per_latent(model: Model, store: Store, puzzles: Puzzles, device: torch.device) -> list[float] | None:

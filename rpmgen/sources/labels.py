@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rpmgen.csv_table import Table, plain
 from rpmgen.errors import UserError
 from rpmgen.factors import Factor, FactorSpace
 from rpmgen.sources.arrays import RowArray
-from rpmgen.sources.table import Table, plain
 
 MAX_LABEL_BYTES = 2**30
 SHOWN = 3

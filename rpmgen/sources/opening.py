@@ -4,6 +4,7 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
+from rpmgen.csv_table import read_table
 from rpmgen.errors import UserError
 from rpmgen.sources.catalog import Entry
 from rpmgen.sources.downloads.cache import digest, remembered
@@ -12,7 +13,6 @@ from rpmgen.sources.formats import array_names, open_array
 from rpmgen.sources.labels import Labels, array_labels, index_grid, labelled, table_labels
 from rpmgen.sources.pictures import Pictures
 from rpmgen.sources.probe import probe
-from rpmgen.sources.table import read_table
 from rpmgen.store.hashes import checksum
 from rpmgen.store.manifest import Provenance
 

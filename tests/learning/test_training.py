@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from daren.evaluation.accuracy import Accuracy
 from daren.evaluation.evaluate import evaluate
 from daren.models.gaussian import Encoder
 from daren.models.model import build_model
@@ -165,10 +164,6 @@ def test_eval_takes_any_checkpoint_and_adds_the_metrics(daren, run):
     assert all(
         0 <= results["metrics"][name] <= 1 for name in ("factor_vae", "dci", "mig", "sap", "beta_vae", "modularity")
     )
-
-
-def test_the_interval_is_wilsons():
-    assert Accuracy.of(torch.arange(100).numpy() < 81, 6).interval == pytest.approx((0.7222, 0.8749), abs=1e-4)
 
 
 @pytest.mark.parametrize(

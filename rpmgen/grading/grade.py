@@ -1,0 +1,56 @@
+"""Grading anyone's answers."""
+
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from rpmgen.errors import UserError
+from rpmgen.grading.answers import Answers, read_answers
+from rpmgen.grading.results import NO_ANSWER, StoreResults, checked_splits, split_results, store_results
+from rpmgen.store.reader import Store, as_store
+
+log = logging.getLogger(__name__)
+
+
+class Grade(StoreResults):
+    """What `rpmgen grade --json` prints. Saved as a `.json` file, it is a row in `daren table`."""
+
+    solver: str
+
+
+def grade_answers(
+    answers: Answers,
+    store: Store | str | os.PathLike[str],
+    *,
+    splits: Sequence[str] | None = None,
+    limit: int | None = None,
+    name: str | None = None,
+) -> Grade:
+    """Score answers to a store's puzzles as `daren.evaluate` scores a model. A missing answer counts as wrong.
+
+    Args:
+        answers: A CSV or JSON Lines file with `id` (such as `test-17`) and either `choice` (a letter, from A) or
+            `index` (a number, from 0). Or a mapping from ids to letters or indices.
+        splits: By default, every split that the answers name.
+        limit: Grade only the first puzzles of each split, as `export` wrote them with the same limit.
+        name: Who answered, for tables. By default the file's name.
+    """
+    if limit is not None and limit < 1:
+        raise UserError(f"`limit=` must be at least 1, not {limit}.")
+    store = as_store(store)
+    given = read_answers(answers, store)
+    answered = [split for split in store.manifest.splits if split in given]
+    results = {}
+    for split in checked_splits(store, splits or answered):
+        puzzles = store.puzzles(split, 0, limit)
+        chosen = given[split][:limit] if split in given else np.full(len(puzzles), NO_ANSWER)
+        missing = int((chosen == NO_ANSWER).sum())
+        if missing:
+            log.warning(f"{missing:,} of the {len(puzzles):,} '{split}' puzzles have no answer, and count as wrong.")
+        results[split] = split_results(store, split, puzzles, chosen)
+        results[split]["missing"] = missing
+    default_name = "answers" if isinstance(answers, Mapping) else Path(answers).stem
+    return {"solver": name or default_name, **store_results(store, results)}
