@@ -33,5 +33,5 @@ def grade(answers: Path, store: Path, as_json: bool, **options: Any) -> None:
     if as_json:
         print_json(results)
     else:
-        click.echo(f"{results['solver']}, on {results['dataset']}")
+        click.echo(f"{results['name']}, on {results['dataset']}")
         print_splits(results)

@@ -1,10 +1,12 @@
 """Grading anyone's answers."""
 
+import json
 import logging
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from rpmgen.errors import UserError
@@ -14,11 +16,14 @@ from rpmgen.store.reader import Store, as_store
 
 log = logging.getLogger(__name__)
 
+MAX_GRADE_BYTES = 2**24
+
 
 class Grade(StoreResults):
     """What `rpmgen grade --json` prints. Saved as a `.json` file, it is a row in `daren table`."""
 
-    solver: str
+    name: str
+    """Who answered."""
 
 
 def grade_answers(
@@ -53,4 +58,18 @@ def grade_answers(
         results[split] = split_results(store, split, puzzles, chosen)
         results[split]["missing"] = missing
     default_name = "answers" if isinstance(answers, Mapping) else Path(answers).stem
-    return {"solver": name or default_name, **store_results(store, results)}
+    return {"name": name or default_name, **store_results(store, results)}
+
+
+def read_grade(path: Path) -> Grade:
+    """A grade that was saved as JSON."""
+    refusal = f"{path} is not a grade. Save one with `rpmgen grade ANSWERS STORE --json > NAME.json`."
+    if path.stat().st_size > MAX_GRADE_BYTES:
+        raise UserError(refusal)
+    try:
+        # Given bytes, `json` also reads the UTF-16 that PowerShell's `>` writes.
+        grade = json.loads(path.read_bytes())
+        msgspec.convert(grade, Grade)
+    except (ValueError, RecursionError, msgspec.ValidationError):
+        raise UserError(refusal) from None
+    return grade

@@ -11,7 +11,7 @@ from scipy.stats import binomtest
 from rpmgen.errors import UserError
 from rpmgen.grading.accuracy import accuracy_of
 from rpmgen.grading.answers import read_answers, write_answers
-from rpmgen.grading.grade import grade_answers
+from rpmgen.grading.grade import grade_answers, read_grade
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def test_groups_and_missing_answers_are_counted(rpmgen, store, file):
     write_answers(file, {"test": chosen})
     results = json.loads(rpmgen("grade", file, store.path, "--json"))
     assert results == grade_answers(file, store)
-    assert (results["solver"], list(results["splits"])) == ("mine", ["test"])
+    assert (results["name"], list(results["splits"])) == ("mine", ["test"])
     split = results["splits"]["test"]
     assert split["accuracy"] == (rule_counts == 1).mean()
     assert split["missing"] == (rule_counts == 3).sum() > 0
@@ -94,3 +94,13 @@ def test_doubtful_answers_are_refused(store, file, content, message):
     file.write_text(content)
     with pytest.raises(UserError, match=message):
         grade_answers(file, store)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_saved_grade_is_read_back_and_other_json_is_not(store, file, encoding):
+    grade = grade_answers({"test-0": "A"}, store)
+    file.write_text(json.dumps(grade), encoding)
+    assert read_grade(file) == grade
+    file.write_text(json.dumps(grade | {"splits": {"test": {"accuracy": 1}}}), encoding)
+    with pytest.raises(UserError, match="is not a grade"):
+        read_grade(file)
