@@ -98,6 +98,20 @@ def test_the_next_mirror_is_tried(server, fetch, data_dir, facts, fault):
     assert fetch(fault, "fine", **facts) == CONTENT
 
 
+def test_the_environments_proxy_is_used_or_its_fault_is_named(server, fetch, monkeypatch):
+    monkeypatch.delenv("no_proxy")
+    monkeypatch.delenv("NO_PROXY", raising=False)
+    monkeypatch.setenv("http_proxy", f"gopher://127.0.0.1:{server.server_port}")
+    with pytest.raises(UserError, match="proxy or certificate setting"):
+        fetch()
+    with Server(CONTENT) as proxy:
+        proxy.script = ["fine"]
+        threading.Thread(target=proxy.handle_request, daemon=True).start()
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy.server_port}")
+        assert fetch() == CONTENT
+    assert (server.starts, proxy.starts) == ([], [0])
+
+
 def test_wrong_bytes_never_take_the_files_name(fetch, data_dir):
     with pytest.raises(UserError, match=f"not {KNOWN['sha256']}"):
         fetch("garbled", **KNOWN)
@@ -140,7 +154,7 @@ def test_a_damaged_download_is_noticed_later(fetch, data_dir):
 @known_or_not
 def test_free_space_is_checked_first(server, fetch, monkeypatch, data_dir, facts):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
-    with pytest.raises(UserError, match="another --data-dir"):
+    with pytest.raises(UserError, match="another `data_dir=`"):
         fetch(**facts)
     assert not list(data_dir.glob("*.part"))
     assert len(server.starts) == (0 if facts else 1)

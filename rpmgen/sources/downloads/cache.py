@@ -15,6 +15,7 @@ from rpmgen.sources.catalog import PathLike
 
 DATA_DIR_VARIABLE = "RPMGEN_DATA_DIR"
 WORTH_REMEMBERING_SECONDS = 0.1
+BLOCK_BYTES = 2**20
 
 
 def data_folder(data_dir: PathLike | None = None) -> Path:
@@ -53,7 +54,7 @@ def file_key(path: Path) -> str:
 def file_sha256(path: Path) -> str:
     state = hashlib.sha256()
     with path.open("rb") as file, progress(f"Hashing {path.name}", path.stat().st_size, "B") as bar:
-        while block := file.read(2**20):
+        while block := file.read(BLOCK_BYTES):
             state.update(block)
             bar.update(len(block))
     return state.hexdigest()

@@ -14,12 +14,19 @@ from rpmgen.sources.formats import array_names
 
 log = logging.getLogger(__name__)
 
+MAX_NAME_LENGTH = 100
+PREFIX_LENGTH = 8
+
 
 def download_path(entry: Entry, folder: Path) -> Path:
     """A published file keeps its name. Anyone else's gets a prefix, since two URLs may both end in `data.npz`."""
-    name = re.sub(r"[^\w.-]", "_", unquote(re.split("[?#]", entry.urls[0])[0].rpartition("/")[2]))[-100:]
-    published = any(entry.urls == other.urls for other in load_catalog().values())
-    return folder / (name if published else f"{digest(entry.sha256 or entry.urls[0])[:8]}-{name}")
+    address = re.split("[?#]", entry.urls[0])[0]
+    last_part = unquote(address.rpartition("/")[2])
+    name = re.sub(r"[^\w.-]", "_", last_part)[-MAX_NAME_LENGTH:]
+    if any(entry.urls == published.urls for published in load_catalog().values()):
+        return folder / name
+    prefix = digest(entry.sha256 or entry.urls[0])[:PREFIX_LENGTH]
+    return folder / f"{prefix}-{name}"
 
 
 def checked_sha256(entry: Entry, path: Path, folder: Path) -> str:
@@ -27,7 +34,7 @@ def checked_sha256(entry: Entry, path: Path, folder: Path) -> str:
     sha256 = remembered(folder, file_key(path), lambda: file_sha256(path))
     if fault := _mismatch(entry, path, sha256):
         ours = entry.urls and path == download_path(entry, folder)
-        advice = "Delete it and run the command again." if ours else "Get it again, or describe it in a --catalog."
+        advice = "Delete it and run the command again." if ours else "Get it again, or describe it in a `catalog=`."
         raise UserError(f"{path} is damaged or is not this dataset's file: {fault}. {advice}")
     return sha256
 
@@ -55,14 +62,17 @@ def fetch(name: str, entry: Entry, folder: Path) -> Path:
 def _download(name: str, entry: Entry, path: Path) -> None:
     from rpmgen.sources.downloads.transfer import MirrorFailed, Partial, transfer
 
-    partial, failures = Partial(path), []
+    partial = Partial(path)
+    failures = []
     for url in entry.urls:
         try:
             # If bytes from an earlier attempt spoil the file, this mirror still gets a clean try.
-            for _ in range(2 if partial.size else 1):
+            attempts = 2 if partial.size else 1
+            for _ in range(attempts):
                 transfer(url, partial, entry.bytes, hash_known=bool(entry.sha256))
                 sha256 = file_sha256(partial.path)
-                if not (fault := _mismatch(entry, partial.path, sha256) or _unreadable(entry, partial.path)):
+                fault = _mismatch(entry, partial.path, sha256) or _unreadable(entry, partial.path)
+                if not fault:
                     partial.path.replace(path)
                     partial.discard()
                     remember(path.parent, file_key(path), sha256)
@@ -81,7 +91,8 @@ def _download(name: str, entry: Entry, path: Path) -> None:
 def _mismatch(entry: Entry, path: Path, sha256: str) -> str | None:
     if sha256 in entry.other_sha256:
         return None
-    size, faults = path.stat().st_size, []
+    size = path.stat().st_size
+    faults = []
     if entry.bytes not in (None, size):
         faults.append(f"it has {size:,} bytes, not {entry.bytes:,}")
     if entry.sha256 not in (None, sha256):

@@ -1,14 +1,21 @@
-"""Fetches one URL into a partial file, carrying on from what is already there."""
+"""Fetches one URL into a partial file, carrying on from what is already there.
+
+A `ConnectionError` is worth another attempt at the same URL; a `MirrorFailed` is not.
+"""
 
 import json
 import re
 import shutil
+import ssl
 import time
-from contextlib import suppress
-from http.client import HTTPException, HTTPResponse
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from itertools import chain
 from pathlib import Path
-from urllib.error import HTTPError
-from urllib.request import Request, build_opener
+
+import httpx
+from httpx import codes
 
 from rpmgen.errors import UserError
 from rpmgen.files import write_whole
@@ -17,9 +24,16 @@ from rpmgen.progress import progress
 TIMEOUT_SECONDS = 30
 # The waits between attempts that get no further. One that does get further starts them over.
 RETRY_SECONDS = (0.5, 2)
-BLOCK_BYTES = 2**20
 SPARE_BYTES = 2**24
-WORTH_RETRYING = (408, 429, 500, 502, 503, 504)
+WORTH_RETRYING = (
+    codes.REQUEST_TIMEOUT,
+    codes.TOO_MANY_REQUESTS,
+    codes.INTERNAL_SERVER_ERROR,
+    codes.BAD_GATEWAY,
+    codes.SERVICE_UNAVAILABLE,
+    codes.GATEWAY_TIMEOUT,
+)
+BYTE_ORDER_MARK_AND_SPACE = b"\xef\xbb\xbf \t\r\n"
 
 
 class MirrorFailed(Exception):
@@ -54,13 +68,15 @@ class Partial:
 
 def transfer(url: str, partial: Partial, size: int | None, hash_known: bool) -> None:
     """Complete `partial`. A `size`, where known, is insisted on."""
-    waits, furthest = list(RETRY_SECONDS), partial.size
+    waits = list(RETRY_SECONDS)
+    furthest = partial.size
     while True:
         try:
             return _attempt(url, partial, size, hash_known)
         except ConnectionError as error:
             if partial.size > furthest:
-                waits, furthest = [0, *RETRY_SECONDS], partial.size
+                furthest = partial.size
+                waits = [0, *RETRY_SECONDS]
             if not waits:
                 raise MirrorFailed(error) from None
             time.sleep(waits.pop(0))
@@ -68,77 +84,103 @@ def transfer(url: str, partial: Partial, size: int | None, hash_known: bool) -> 
 
 def _attempt(url: str, partial: Partial, size: int | None, hash_known: bool) -> None:
     # With no hash to catch a bad join, bytes are added only from the same URL and the same version of its file.
-    before = partial.origin
-    have = partial.size if hash_known or before.get("url") == url else 0
-    if have and have == (size or before.get("size")):
+    earlier_origin = partial.origin
+    kept = partial.size if hash_known or earlier_origin.get("url") == url else 0
+    if kept and kept == (size or earlier_origin.get("size")):
         return
     if size:
-        _check_room(partial, size - have)
-    with _request(url, have, partial) as response:
+        _require_room(partial, size - kept)
+
+    with _get(url, kept) as response:
+        _require_success(response, partial)
         start, total = _span(response)
-        block = _read(response)
-        if start == 0 and block.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+        blocks = response.iter_raw()
+        first_block = next(blocks, b"")
+        if start == 0 and first_block.lstrip(BYTE_ORDER_MARK_AND_SPACE).startswith(b"<"):
             raise MirrorFailed("it sent a web page, not the file")
         if size and total not in (None, size):
             raise MirrorFailed(f"its file has {total:,} bytes, not {size:,}")
+
         total = total or size
-        origin = {"url": url, "size": total, "version": response.headers["ETag"] or response.headers["Last-Modified"]}
+        version = response.headers.get("ETag") or response.headers.get("Last-Modified")
+        origin = {"url": url, "size": total, "version": version}
         if start == 0:
             partial.restart(origin)
-        elif start != have or not (hash_known or origin == before):
+        elif start != kept or not (hash_known or origin == earlier_origin):
             partial.discard()
             raise ConnectionError("its file changed during the download")
-        _check_room(partial, (total or start) - start)
-        with partial.path.open("ab") as file, progress(f"Downloading {partial.path.stem}", total, "B", start) as bar:
-            while block:
-                file.write(block)
-                file.flush()
-                bar.update(len(block))
-                if total and file.tell() > total:
-                    raise MirrorFailed(f"it sent more than {total:,} bytes")
-                block = _read(response)
+        _append(partial, chain([first_block], blocks), total)
+
+
+@contextmanager
+def _get(url: str, start: int) -> Iterator[httpx.Response]:
+    """The response from byte `start` on. The network's failures, also while its body is read, are sorted here."""
+    # A range counts the file's own bytes, so the server must not compress them.
+    headers = {"User-Agent": "rpmgen", "Accept-Encoding": "identity"}
+    if start:
+        headers["Range"] = f"bytes={start}-"
+    try:
+        client = httpx.Client(verify=_trusted_certificates(), timeout=TIMEOUT_SECONDS, follow_redirects=True)
+    except (ImportError, ValueError, OSError, httpx.InvalidURL) as error:
+        raise MirrorFailed(f"a proxy or certificate setting in the environment cannot be used: {error}") from None
+    try:
+        with client, client.stream("GET", url, headers=headers) as response:
+            yield response
+    except httpx.TransportError as error:
+        raise ConnectionError(str(error)) from None
+    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+        raise MirrorFailed(error) from None
+
+
+@cache
+def _trusted_certificates() -> ssl.SSLContext:
+    """httpx's own bundle, and the system's, which is where an institution installs its proxy's certificate."""
+    context = httpx.create_ssl_context()
+    context.load_default_certs()
+    return context
+
+
+def _require_success(response: httpx.Response, partial: Partial) -> None:
+    if response.is_success:
+        return
+    status = f"HTTP {response.status_code} {response.reason_phrase}"
+    if response.status_code == codes.REQUESTED_RANGE_NOT_SATISFIABLE:  # What we hold is no part of its file.
+        partial.discard()
+        raise ConnectionError(status)
+    if response.status_code in WORTH_RETRYING:
+        raise ConnectionError(status)
+    raise MirrorFailed(status)
+
+
+def _span(response: httpx.Response) -> tuple[int, int | None]:
+    """Where the body starts in the file, and the file's size. A server may ignore Range and send it all."""
+    if response.status_code != codes.PARTIAL_CONTENT:
+        length = response.headers.get("Content-Length")
+        return 0, int(length) if length else None
+    match = re.fullmatch(r"bytes (?P<start>\d+)-\d+/(?:(?P<size>\d+)|\*)", response.headers.get("Content-Range", ""))
+    if not match:
+        raise MirrorFailed("it sent part of the file without saying which")
+    return int(match["start"]), int(match["size"]) if match["size"] else None
+
+
+def _append(partial: Partial, blocks: Iterable[bytes], total: int | None) -> None:
+    start = partial.size
+    _require_room(partial, total - start if total else 0)
+    with partial.path.open("ab") as file, progress(f"Downloading {partial.path.stem}", total, "B", start) as bar:
+        for block in blocks:
+            file.write(block)
+            file.flush()
+            bar.update(len(block))
+            if total and file.tell() > total:
+                raise MirrorFailed(f"it sent more than {total:,} bytes")
     if total and partial.size < total:
         raise ConnectionError(f"the connection closed after {partial.size:,} of {total:,} bytes")
 
 
-def _request(url: str, start: int, partial: Partial) -> HTTPResponse:
-    headers = {"User-Agent": "rpmgen"} | ({"Range": f"bytes={start}-"} if start else {})
-    try:
-        return build_opener().open(Request(url, headers=headers), timeout=TIMEOUT_SECONDS)
-    except HTTPError as error:
-        error.close()
-        if error.code == 416:  # What we hold is no part of its file.
-            partial.discard()
-        failure = ConnectionError if error.code in (416, *WORTH_RETRYING) else MirrorFailed
-        raise failure(f"HTTP {error.code} {str(error.reason).partition(chr(10))[0]}") from None
-    except ValueError as error:
-        raise MirrorFailed(error) from None
-    except (OSError, HTTPException) as error:
-        raise ConnectionError(str(getattr(error, "reason", error))) from None
-
-
-def _read(response: HTTPResponse) -> bytes:
-    """Keeps the network's failures, which are retried, apart from the disk's."""
-    try:
-        return response.read1(BLOCK_BYTES)
-    except (OSError, HTTPException) as error:
-        raise ConnectionError(str(error)) from None
-
-
-def _span(response: HTTPResponse) -> tuple[int, int | None]:
-    """Where the body starts in the file, and the file's size. A server may ignore Range and send it all."""
-    if response.status != 206:
-        return 0, response.length
-    match = re.fullmatch(r"bytes (\d+)-\d+/(\d+|\*)", response.headers.get("Content-Range", ""))
-    if not match:
-        raise MirrorFailed("it sent part of the file without saying which")
-    return int(match[1]), None if match[2] == "*" else int(match[2])
-
-
-def _check_room(partial: Partial, needed: int) -> None:
+def _require_room(partial: Partial, needed: int) -> None:
     free = shutil.disk_usage(partial.path.parent).free
     if free < needed + SPARE_BYTES:
         raise UserError(
             f"The download needs {(needed + SPARE_BYTES) / 1e6:,.0f} MB, and {partial.path.parent} has "
-            f"{free / 1e6:,.0f} MB free. Free some space, or choose another --data-dir."
+            f"{free / 1e6:,.0f} MB free. Free some space, or choose another `data_dir=`."
         )
