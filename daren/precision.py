@@ -33,7 +33,11 @@ def true_float32() -> Iterator[None]:
     asked the same of matrix products, or be inside autocast. It also serves as a decorator: `@true_float32()`.
     """
     backends: Any = torch.backends
-    operations = (
+    # From general to particular. A level follows the one above it until it is set, and that cannot be undone, so only
+    # a level that does not follow is touched.
+    levels = (
+        backends,
+        backends.cudnn,
         backends.cuda.matmul,
         backends.cudnn.conv,
         backends.cudnn.rnn,
@@ -44,14 +48,8 @@ def true_float32() -> Iterator[None]:
     with ExitStack() as stack:
         for device_type in ("cpu", "cuda"):
             stack.enter_context(torch.autocast(device_type, enabled=False))
-        for operation in operations:
-            stack.callback(_restore, operation, operation.fp32_precision)
-            operation.fp32_precision = "ieee"
+        for level in levels:
+            if level.fp32_precision != "ieee":
+                stack.callback(setattr, level, "fp32_precision", level.fp32_precision)
+                level.fp32_precision = "ieee"
         yield
-
-
-def _restore(operation: Any, precision: str) -> None:
-    # "none" inherits from `torch.backends.fp32_precision`. What was inherited should go on following it.
-    operation.fp32_precision = "none"
-    if operation.fp32_precision != precision:
-        operation.fp32_precision = precision

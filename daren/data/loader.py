@@ -53,9 +53,9 @@ class _Loader(Generic[Batch]):
         encode: Encode | None = None,
     ) -> None:
         if batch_size < 1:
-            raise UserError(f"batch_size must be at least 1, not {batch_size}.")
+            raise UserError(f"`batch_size=` must be at least 1, not {batch_size}.")
         if memory_gb is not None and not memory_gb > 0:
-            raise UserError(f"memory_gb must be above 0, not {memory_gb}.")
+            raise UserError(f"`memory_gb=` must be above 0, not {memory_gb}.")
         self.store = items.store
         self.device = as_device(device)
         self._epochs_begun = 0
