@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
+from rpmgen.destination import FolderDestination
 from rpmgen.errors import UserError
 from rpmgen.family import family_of
 from rpmgen.progress import tracked
 from rpmgen.sheets import picture
 from rpmgen.store.reader import Store, as_store
-from rpmgen.store.staging import staging
 from rpmgen.workers import start_workers
 
 log = logging.getLogger(__name__)
@@ -54,8 +54,7 @@ def export_raven(
     store, out = as_store(store), Path(out)
     splits = splits or [name for name in store.manifest.splits if name != "test_fair"]
     counts = {name: min(store.count(name), limit or store.count(name)) for name in splits}
-    if out.exists():
-        raise UserError(f"{out} already exists. Choose another --out.")
+    destination = FolderDestination(out, "an export")
     if not 1 <= size <= MAX_SIZE or (limit is not None and limit < 1):
         raise UserError(f"--size must be between 1 and {MAX_SIZE}, and --limit at least 1.")
     if (choice_count := store.choice_count(splits[0])) != 8:
@@ -64,13 +63,13 @@ def export_raven(
         log.info("`image` keeps a last axis for colour, since grey would hide rules on it.")
     run = max(1, BYTES_PER_TASK // ((8 + choice_count) * store.record("panels").row_bytes))
     tasks = [(name, start, min(start + run, count)) for name, count in counts.items() for start in range(0, count, run)]
-    with staging(out.absolute(), "export") as work:
+    with destination.staging("export") as work:
         shutil.rmtree(work / "store", ignore_errors=True)
         (work / "store" / LAYOUT).mkdir(parents=True)
         with start_workers(1 if len(tasks) <= len(counts) and workers is None else workers) as pool:
             written = pool.map(partial(_export_run, store, work / "store" / LAYOUT, size), tasks)
             total = sum(tracked(written, "Exporting", len(tasks), " batches"))
-        (work / "store").rename(out)
+        destination.publish()
     return total
 
 

@@ -13,6 +13,8 @@ from filelock import FileLock, Timeout
 
 from rpmgen.errors import UserError
 
+LOCK_NAME = ".lock"
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -79,7 +81,7 @@ def unseal(
 def sole_writer(folder: Path, subject: Path) -> Iterator[None]:
     """Hold `folder` against other processes. Where files can be locked, the lock ends when its holder dies."""
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
+    lock = FileLock(folder / LOCK_NAME)
     try:
         lock.acquire(blocking=False)
     except Timeout:

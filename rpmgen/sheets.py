@@ -5,11 +5,11 @@ import os
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
+from rpmgen.destination import SIGNATURE, FileDestination
 from rpmgen.errors import UserError
 from rpmgen.family import Family, family_of
-from rpmgen.files import replacing
 from rpmgen.puzzles import CONTEXT_PANELS, Puzzles
 from rpmgen.store.reader import Store, as_store
 
@@ -38,6 +38,7 @@ def draw_sheet(
         raise UserError(f"--start must be between 0 and {store.count(split) - 1}, the last puzzle of {split}.")
     if out is not None and Image.registered_extensions().get(Path(out).suffix.lower()) not in Image.SAVE:
         raise UserError(f"Cannot tell a picture format from the name {out}. End it with .png.")
+    destination = None if out is None else FileDestination(out, "a sheet")
     puzzles = store.puzzles(split, start, start + count)
     captions = family_of(store).describe_rules(puzzles) if answers else [[] for _ in range(len(puzzles))]
     cards = [
@@ -48,10 +49,18 @@ def draw_sheet(
     sheet = Image.new("RGB", (columns * width, math.ceil(len(cards) / columns) * height), "white")
     for index, card in enumerate(cards):
         sheet.paste(card, (index % columns * width, index // columns * height))
-    if out is not None:
-        with replacing(Path(out)) as temporary:
-            sheet.save(temporary)
+    if destination is not None:
+        with destination.writing() as temporary:
+            save_signed(sheet, temporary)
     return sheet
+
+
+def save_signed(image: Image.Image, file: Path) -> None:
+    """Save in the format that the suffix names, marked as ours so that a later command may replace it."""
+    text = PngImagePlugin.PngInfo()
+    text.add_text("Software", SIGNATURE)
+    # Each format reads its own keyword: PNG, then JPEG and GIF, TIFF, PDF, and WebP.
+    image.save(file, pnginfo=text, comment=SIGNATURE, software=SIGNATURE, producer=SIGNATURE, xmp=SIGNATURE.encode())
 
 
 def describe_rules(family: Family, puzzles: Puzzles) -> list[list[str]]:

@@ -20,16 +20,18 @@ import numpy.typing as npt
 import zarr
 from zarr.codecs import ZstdCodec
 
+from rpmgen.destination import RECEIPTS, RESULT, SCRATCH, FolderDestination
 from rpmgen.errors import UserError
 from rpmgen.progress import progress, tracked
 from rpmgen.store import hashes
 from rpmgen.store.manifest import ArrayRecord, Manifest
-from rpmgen.store.reader import Store, shard_key
-from rpmgen.store.staging import staging
+from rpmgen.store.reader import Store, files_of_store, shard_key
 from rpmgen.workers import Workers
 
 SHARD_BYTES = 32 * 2**20
 CHUNK_BYTES = 2**20
+CHECKSUM_DIGITS = 16
+PROGRESS_SECONDS = 0.25
 PANEL_DIMENSIONS = ("panel", "height", "width", "channel")
 
 
@@ -67,11 +69,11 @@ class ArrayWriter:
 
     @property
     def shard_count(self) -> int:
-        return -(-self.shape[0] // self.shard_rows)
+        return math.ceil(self.shape[0] / self.shard_rows)
 
     @property
     def receipts(self) -> Path:
-        return self.work / "receipts" / self.name
+        return self.work / RECEIPTS / self.name
 
     def rows(self, shard: int) -> slice:
         return slice(shard * self.shard_rows, min((shard + 1) * self.shard_rows, self.shape[0]))
@@ -80,7 +82,7 @@ class ArrayWriter:
         """Write one whole shard."""
         values = np.ascontiguousarray(values, self.dtype)
         # Zarr merges a write into a shard that exists, which fails if that shard is the damaged one.
-        (self.work / "store" / shard_key(self.name, shard, values.ndim)).unlink(missing_ok=True)
+        (self.work / RESULT / shard_key(self.name, shard, values.ndim)).unlink(missing_ok=True)
         self._open().with_config({"write_empty_chunks": True})[self.rows(shard)] = values
         digests = hashes.panel_digests(values).tobytes() if self.name == "panels" else b""
         (self.receipts / str(shard)).write_bytes(hashes.checksum(values).encode() + digests)
@@ -101,25 +103,26 @@ class ArrayWriter:
     def receipt(self, shard: int) -> tuple[str, np.ndarray]:
         """The shard's checksum and, for `panels`, a digest of each panel."""
         content = (self.receipts / str(shard)).read_bytes()
-        return content[:16].decode(), np.frombuffer(content[16:], "<u8")
+        return content[:CHECKSUM_DIGITS].decode(), np.frombuffer(content[CHECKSUM_DIGITS:], "<u8")
 
     def record(self) -> ArrayRecord:
         checksums = tuple(self.receipt(shard)[0] for shard in range(self.shard_count))
         return ArrayRecord(self.shape, self.dtype, self.shard_rows, checksums)
 
     def _open(self) -> Any:
-        return zarr.open_array(self.work / "store" / self.name, mode="r+", zarr_format=3)
+        return zarr.open_array(self.work / RESULT / self.name, mode="r+", zarr_format=3)
 
 
 class StoreWriter:
     """Declares a store's arrays and finishes it. `writing_store` makes one."""
 
-    def __init__(self, work: Path, out: Path) -> None:
-        self.scratch = work / "scratch"
+    def __init__(self, destination: FolderDestination) -> None:
+        self._destination = destination
+        self._work = destination.work
+        self.scratch = self._work / SCRATCH
         """For the producer's own files; it lasts until the store is finished."""
         self.scratch.mkdir(exist_ok=True)
-        self._work, self._out = work, out
-        self._root = zarr.open_group(work / "store", mode="a", zarr_format=3)
+        self._root = zarr.open_group(self._work / RESULT, mode="a", zarr_format=3)
         self._arrays: dict[str, ArrayWriter] = {}
 
     def array(
@@ -148,7 +151,8 @@ class StoreWriter:
                 compressors=ZstdCodec(level=1),
                 dimension_names=dimensions,
             )
-        array = self._arrays[name] = ArrayWriter(self._work, name, shape, np.dtype(dtype).name, shard_rows)
+        array = ArrayWriter(self._work, name, shape, np.dtype(dtype).name, shard_rows)
+        self._arrays[name] = array
         array.receipts.mkdir(parents=True, exist_ok=True)
         return array
 
@@ -164,7 +168,7 @@ class StoreWriter:
             return sum(min(len(list(a.receipts.iterdir())) * a.shard_rows, a.shape[0]) for a in arrays)
 
         def watch() -> None:
-            while not finished.wait(0.25):
+            while not finished.wait(PROGRESS_SECONDS):
                 bar.update(written() - bar.n)
             bar.update(written() - bar.n)
 
@@ -180,11 +184,12 @@ class StoreWriter:
     def draft(self, manifest: Manifest) -> Store:
         """The arrays declared so far, which must all be written, as a readable store."""
         checksums = {name: array.record() for name, array in self._arrays.items()}
-        return Store(self._work / "store", replace(manifest, checksums=checksums))
+        return Store(self._work / RESULT, replace(manifest, checksums=checksums))
 
     def finish(self, manifest: Manifest, workers: Workers, expected_hash: str | None = None) -> Store:
         """Complete `manifest` and put the store in place, unless its hash differs from an expected one."""
-        draft, panels = self.draft(manifest), self._arrays["panels"]
+        draft = self.draft(manifest)
+        panels = self._arrays["panels"]
         digests = self.scratch / "digests"
         hashes.save_digests(digests, (panels.receipt(shard)[1] for shard in range(panels.shard_count)))
         split_hashes = _hash_splits(draft, digests, workers)
@@ -198,13 +203,11 @@ class StoreWriter:
                 f"The rebuilt puzzles have the hash {manifest.content_hash}, not the manifest's {expected_hash}. "
                 "The source's pixels or a relation's code must differ from those of the first build."
             )
-        self._root.attrs.put(manifest.to_attributes())
-        for leftover in (self._work / "store").rglob("*.partial"):  # zarr's, from a write that a kill cut short
+        for leftover in (self._work / RESULT).rglob("*.partial"):  # zarr's, from a write that a kill cut short
             leftover.unlink()
-        if self._out.exists():
-            self._out.rename(self._work / "replaced")
-        (self._work / "store").rename(self._out)
-        return Store(self._out)
+        self._root.attrs.put(manifest.to_attributes())
+        self._destination.publish()
+        return Store(self._destination.path)
 
 
 def _hash_splits(store: Store, digests: Path, workers: Workers) -> dict[str, str]:
@@ -226,19 +229,13 @@ def writing_store(
 
     Start workers inside this block, so that they have stopped before it cleans up.
     """
-    out = Path(os.path.normpath(Path(out).absolute()))
-    check_destination(out, overwrite)
-    with staging(out, plan, keep_if_refused) as work:
-        check_destination(out, overwrite)
-        yield StoreWriter(work, out)
+    destination = check_destination(out, overwrite)
+    with destination.staging(plan, keep_if_refused):
+        yield StoreWriter(destination)
 
 
-def check_destination(out: Path, overwrite: bool) -> None:
-    if out.suffix == ".zip":
-        raise UserError(f"A store is built as a folder, not as {out.name}. Build it, then run `rpmgen pack`.")
-    if not out.exists() or (out.is_dir() and not out.is_symlink() and not any(out.iterdir())):
-        return
-    if not overwrite:
-        raise UserError(f"{out} already exists. Choose another --out, or pass --overwrite to replace it.")
-    if not (out / "splits" / "zarr.json").is_file():
-        raise UserError(f"{out} exists and is not a store, so --overwrite will not delete it. Choose another --out.")
+def check_destination(out: str | os.PathLike[str], overwrite: bool) -> FolderDestination:
+    """Refuse a path that cannot take a store. A build that first downloads or plans calls this before it does."""
+    if Path(out).suffix == ".zip":
+        raise UserError(f"A store is built as a folder, not as {Path(out).name}. Build it, then run `rpmgen pack`.")
+    return FolderDestination(out, "a store", files_of_store, overwrite=overwrite)

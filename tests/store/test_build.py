@@ -78,7 +78,7 @@ def test_an_existing_store_is_replaced_only_when_asked(rpmgen, store_copy, catal
     assert Store(store_copy).count("train") == 7
     (tmp_path / "notes").mkdir()
     (tmp_path / "notes" / "thesis.tex").write_text("mine")
-    assert "not a store" in rpmgen.fails(*command, tmp_path / "notes", "--overwrite")
+    assert "is not a store" in rpmgen.fails(*command, tmp_path / "notes", "--overwrite")
     (tmp_path / "notes").rename(tmp_path / "new.partial")
     assert "did not make it" in rpmgen.fails(*command, tmp_path / "new")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["copy.zarr", "new.partial"]
