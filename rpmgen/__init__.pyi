@@ -7,6 +7,7 @@ from .grading.grade import Grade as Grade
 from .grading.grade import grade_answers as grade_answers
 from .grid.spec import GridSpec as GridSpec
 from .importers import import_pgm as import_pgm
+from .importers import import_puzzles as import_puzzles
 from .importers import import_raven as import_raven
 from .info import store_info as store_info
 from .pgm.spec import PgmSpec as PgmSpec

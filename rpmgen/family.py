@@ -27,8 +27,8 @@ from rpmgen.store.reader import Store
 FAMILIES = {
     "grid": "rpmgen.grid.family:GridFamily",
     "pgm-style": "rpmgen.pgm.family:PgmStyleFamily",
-    "pgm": "rpmgen.importers.family:PgmFamily",
-    "raven": "rpmgen.importers.family:RavenFamily",
+    "pgm": "rpmgen.pgm.published:PgmFamily",
+    "raven": "rpmgen.raven.imported:RavenFamily",
 }
 DATASET_FAMILY = "grid"
 """The family that builds puzzles from any dataset in a catalog."""

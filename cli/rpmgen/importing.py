@@ -9,7 +9,7 @@ from ..common import PATH, overwrite_option, scheduler_option, workers_option
 
 
 @click.command("import")
-@click.argument("kind", type=click.Choice(["pgm", "raven"]))
+@click.argument("kind", metavar="pgm|raven")
 @click.argument("path", type=PATH)
 @click.option("--out", required=True, type=PATH, metavar="STORE", help="The store to write.")
 @click.option("--size", default=80, metavar="80|160", help="The side of a panel, in pixels.")
@@ -17,17 +17,18 @@ from ..common import PATH, overwrite_option, scheduler_option, workers_option
 @scheduler_option
 @overwrite_option
 def import_puzzles(kind: str, path: Path, out: Path, **options: Any) -> None:
-    """Import PGM, or RAVEN, I-RAVEN or RAVEN-FAIR, from the folder, tar.gz or zip at PATH.
+    """Make a store from PGM's or RAVEN's published files.
 
-    Nothing is extracted to disk. Run it again to resume an interrupted import.
+    PATH is a folder, a tar.gz or a zip, which is not extracted. `raven` also reads I-RAVEN, RAVEN-FAIR and their forks.
+    Run it again to resume an interrupted import.
 
     \b
     Examples:
       rpmgen import pgm neutral.tar.gz --out neutral.zarr
       rpmgen import raven RAVEN-10000.zip --out raven.zarr
     """
-    from rpmgen.importers import import_pgm, import_raven
+    from rpmgen import importers
 
-    manifest = (import_pgm if kind == "pgm" else import_raven)(path, out, **options).manifest
+    manifest = importers.import_puzzles(kind, path, out, **options).manifest
     click.echo(f"Imported {out}: " + ", ".join(f"{split.count:,} {name}" for name, split in manifest.splits.items()))
     click.echo(f"Content hash: {manifest.content_hash}")

@@ -4,17 +4,13 @@ import tarfile
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from hypothesis.extra import numpy as arrays
 
 from rpmgen.errors import UserError
-from rpmgen.importers.containers import MAX_FILE_BYTES, Container
-from rpmgen.importers.formats import RAVEN
-from rpmgen.importers.npz import Malformed, read_arrays
-from tests.importers.files import as_tar, as_zip, npz, raven_arrays
-
-SAVERS = [np.savez, np.savez_compressed]
+from rpmgen.importers.containers import MAX_FILE_BYTES, Container, PuzzleFile
+from rpmgen.importers.published import Identity
+from rpmgen.npz import Malformed
+from rpmgen.raven.published import RavenFormat
+from tests.importers.files import as_folder, as_tar, as_zip, npz, raven_arrays
 
 
 def mutations(content, count):
@@ -26,28 +22,6 @@ def mutations(content, count):
         yield content[:start] + (middle + content[start + length :]) * (rng.random() > 0.2)
 
 
-@settings(max_examples=60)
-@given(arrays.arrays(arrays.integer_dtypes(), arrays.array_shapes(min_dims=0, min_side=0)), st.sampled_from(SAVERS))
-def test_the_reader_agrees_with_numpy(values, save):
-    read = read_arrays(npz({"a": values, "b": values.T}, save), ["a", "b", "absent"])
-    assert list(read) == ["a", "b"]
-    assert np.array_equal(read["a"], values)
-    assert np.array_equal(read["b"], values.T)
-
-
-@pytest.mark.parametrize("save", SAVERS)
-def test_a_mutated_npz_never_gives_other_values(save):
-    original, refused = {"image": np.arange(60).reshape(3, 20), "target": np.array(3)}, 0
-    for content in mutations(npz(original, save), 1500):
-        try:
-            read = read_arrays(content, original)
-        except Malformed:
-            refused += 1
-        else:
-            assert all(np.array_equal(values, original[name]) for name, values in read.items())
-    assert refused > 750
-
-
 @pytest.mark.parametrize(("name", "pack"), [("a.tar.gz", as_tar), ("a.tar", as_tar), ("a.zip", as_zip)])
 def test_a_mutated_archive_never_loses_a_file_silently(tmp_path, name, pack):
     members = {f"set/{number}.npz": bytes([number + 1]) * 700 for number in range(4)}
@@ -55,7 +29,7 @@ def test_a_mutated_archive_never_loses_a_file_silently(tmp_path, name, pack):
     for content in mutations(path.read_bytes(), 600):
         path.write_bytes(content)
         try:
-            read = dict(Container(path).files())
+            read = {file.name: file.content for file in Container(path).files()}
         except UserError as error:
             assert name in str(error)
             refused += 1
@@ -82,7 +56,7 @@ def test_a_mutated_archive_never_loses_a_file_silently(tmp_path, name, pack):
 def test_wrong_arrays_are_refused(change, message):
     content = npz({name: values for name, values in (raven_arrays(0) | change).items() if values is not None})
     with pytest.raises(Malformed, match=message):
-        RAVEN.decode(content, 80)
+        RavenFormat().decode(Identity("train", 0, layout="center_single"), content, None)
 
 
 @pytest.mark.parametrize(("name", "pack"), [("a.tar.gz", as_tar), ("a.zip", as_zip)])
@@ -92,12 +66,23 @@ def test_an_oversized_file_is_refused(tmp_path, name, pack):
         list(Container(path).files())
 
 
-@pytest.mark.parametrize(
-    ("kind", "size", "message"), [(tarfile.SYMTYPE, 0, "at x.npz: it is a link"), (tarfile.XHDTYPE, 2**32, "declares")]
-)
-def test_links_and_giant_headers_are_refused(tmp_path, kind, size, message):
-    header = tarfile.TarInfo("x.npz")
-    header.type, header.size = kind, size
-    (tmp_path / "a.tar").write_bytes(header.tobuf() + bytes(1024))
-    with pytest.raises(UserError, match=message):
-        list(Container(tmp_path / "a.tar").files())
+def test_links_and_giant_headers_are_refused(tmp_path):
+    for kind, size, message in [(tarfile.SYMTYPE, 0, "x.npz is a link"), (tarfile.XHDTYPE, 2**32, "over 1 MiB")]:
+        header = tarfile.TarInfo("x.npz")
+        header.type = kind
+        header.size = size
+        (tmp_path / "a.tar").write_bytes(header.tobuf() + bytes(2**21))
+        with pytest.raises(UserError, match=message):
+            list(Container(tmp_path / "a.tar").files())
+
+
+@pytest.mark.parametrize("tar_format", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
+def test_a_tar_with_folders_links_and_long_names_is_read(tmp_path, tar_format):
+    folder = as_folder(tmp_path / ("é" * 110), {"a.npz": b"one", "notes": bytes(700), "z.npz": b"", "z.xml": b"side"})
+    (folder / "link").symlink_to("notes")
+    with tarfile.open(tmp_path / "a.tar", "w", format=tar_format, pax_headers={"comment": "as git writes"}) as archive:
+        archive.add(folder, folder.name)
+    assert list(Container(tmp_path / "a.tar", ".xml").files()) == [
+        PuzzleFile(f"{folder.name}/a.npz", b"one"),
+        PuzzleFile(f"{folder.name}/z.npz", b"", b"side"),
+    ]
