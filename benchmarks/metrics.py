@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import mutual_info_score
 
 from benchmarks.measure import report
-from daren.metrics import ALL, score_codes, score_representation
+from daren.metrics import ALL, score_codes, score_dataset, score_representation
 from daren.metrics.dci import concentration
 from daren.metrics.samples import GROUP_SIZE, TEST_COUNT, TRAIN_COUNT, Sample
 from daren.metrics.sap import sap_score
@@ -148,9 +148,25 @@ def agreement() -> None:
         print_differences(f"{name}, against scikit-learn", score_codes(codes, factors, metrics="dci").to_json(), theirs)
 
 
+def pool_agreement() -> None:
+    print("From a pool, from the whole grid, and the difference")
+    metrics = ("factor_vae", "beta_vae")
+    for name in EXPECTED:
+        case = Reference(name)
+        factors = whole_grid(case.sizes)
+        codes = case.represent(factors)
+        pooled = score_dataset(codes.__getitem__, factors, metrics=metrics).to_json()
+        whole = score_codes(codes, factors, metrics=metrics)
+        print_differences(name, pooled, {metric: getattr(whole, metric) for metric in metrics})
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--case", choices=EXPECTED, default="shapes3d_rotated", help="the code to time")
     parser.add_argument("--agreement", action="store_true", help="compare scores instead of times")
     arguments = parser.parse_args()
-    agreement() if arguments.agreement else speed(arguments.case)
+    if arguments.agreement:
+        agreement()
+        pool_agreement()
+    else:
+        speed(arguments.case)

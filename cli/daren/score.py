@@ -74,4 +74,6 @@ def print_scores(scores: "Scores") -> None:
         click.echo(reason)
     sizes = " x ".join(map(str, scores.factor_sizes))
     sampling = SAMPLING[scores.sampling].format(sizes=sizes, seed=scores.seed)
+    if scores.pool:
+        sampling += f" The FactorVAE and BetaVAE scores form their groups among {scores.pool:,} such draws."
     click.echo(f"\n{scores.rows:,} rows of {scores.latents} latents. {sampling}")

@@ -7,7 +7,7 @@ import torch
 
 from daren.data.loader import require_grid
 from daren.evaluation.predict import encode_stored
-from daren.metrics import ALL, Scores, score_representation
+from daren.metrics import ALL, Scores, score_dataset
 from daren.models.model import Model
 from rpmgen.errors import UserError
 from rpmgen.store.reader import Store
@@ -27,8 +27,9 @@ def check_scorable(model: Model, store: Store, device: torch.device) -> None:
 
 
 def disentanglement(model: Model, store: Store, device: torch.device, metrics: Iterable[str] = ALL) -> Scores:
-    """The protocols draw about three million pictures, so encoding every cell once is the cheaper way."""
     grid = store.manifest.space.grid
-    latents = model.represent(encode_stored(model, store, "grid/panels", np.arange(grid.cell_count), device))
-    codes = latents[:, model.open_latents()].cpu().numpy()
-    return score_representation(lambda values: codes[grid.cells(values)], grid.sizes, metrics=metrics)
+
+    def encode(rows: np.ndarray) -> torch.Tensor:
+        return model.represent(encode_stored(model, store, "grid/panels", rows, device))[:, model.open_latents()]
+
+    return score_dataset(encode, grid.values(np.arange(grid.cell_count)), metrics=metrics)

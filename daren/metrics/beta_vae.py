@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from daren.metrics.samples import GROUP_SIZE, TEST_COUNT, TRAIN_COUNT, GridSampler, require_two_factors
+from daren.metrics.samples import TEST_COUNT, TRAIN_COUNT, Sampler, require_two_factors
 
 
-def beta_vae_score(sampler: GridSampler) -> float:
+def beta_vae_score(sampler: Sampler) -> float:
     """The test accuracy of scikit-learn's default logistic regression."""
     require_two_factors(len(sampler.sizes))
     train = _points(sampler, TRAIN_COUNT)
@@ -19,14 +19,12 @@ def beta_vae_score(sampler: GridSampler) -> float:
         return float(LogisticRegression().fit(*train).score(*test))
 
 
-def _points(sampler: GridSampler, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _points(sampler: Sampler, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Mean absolute differences (count, D) over a group of pairs, and the factor (count,) that each pair shares."""
     differences = []
     shared = []
     for fixed in sampler.fixed_factors(count):
-        groups = np.arange(len(fixed))
-        first, second = sampler.values(2, GROUP_SIZE, len(fixed))
-        second[:, groups, fixed] = first[:, groups, fixed]
-        differences.append(np.abs(sampler.codes(first) - sampler.codes(second)).mean(axis=0))
+        first, second = sampler.pairs(fixed)
+        differences.append(np.abs(first - second).mean(axis=0))
         shared.append(fixed)
     return np.concatenate(differences), np.concatenate(shared)

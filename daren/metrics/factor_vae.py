@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from daren.metrics.samples import GROUP_SIZE, TEST_COUNT, TRAIN_COUNT, GridSampler, require_two_factors
+from daren.metrics.samples import TEST_COUNT, TRAIN_COUNT, Sampler, require_two_factors
 
 SCALE_COUNT = 10_000
 MIN_DEVIATION = 0.05
 
 
-def factor_vae_score(sampler: GridSampler) -> float:
+def factor_vae_score(sampler: Sampler) -> float:
     """The test accuracy of a majority vote from latent to factor; 0 if no latent is active."""
     require_two_factors(len(sampler.sizes))
     variances = sampler.sample(SCALE_COUNT).codes.var(axis=0, ddof=1)
@@ -20,14 +20,11 @@ def factor_vae_score(sampler: GridSampler) -> float:
     return float(test[np.arange(len(test)), majority].sum() / TEST_COUNT)
 
 
-def _votes(sampler: GridSampler, count: int, variances: np.ndarray, active: np.ndarray) -> np.ndarray:
+def _votes(sampler: Sampler, count: int, variances: np.ndarray, active: np.ndarray) -> np.ndarray:
     """(active latents, K): how often each latent varied least while each factor was fixed."""
     votes = np.zeros((active.sum(), len(sampler.sizes)), np.int64)
     for fixed in sampler.fixed_factors(count):
-        groups = np.arange(len(fixed))
-        values = sampler.values(GROUP_SIZE, len(fixed))
-        values[:, groups, fixed] = values[0, groups, fixed]
-        within = sampler.codes(values).var(axis=0, ddof=1)
+        within = sampler.groups(fixed).var(axis=0, ddof=1)
         steadiest = (within[:, active] / variances[active]).argmin(axis=1)
         np.add.at(votes, (steadiest, fixed), 1)
     return votes

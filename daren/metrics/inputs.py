@@ -32,16 +32,22 @@ def checked_codes(codes: ArrayLike) -> np.ndarray:
 
 
 def checked_rows(codes: ArrayLike, factors: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    """Codes (N, D) and value indices (N, K). A column's distinct numbers, ascending, are its values."""
+    """Codes (N, D) and value indices (N, K)."""
     codes = checked_codes(codes)
-    labels = _finite_matrix("factors", factors, "factors", MAX_FACTORS)
-    if len(codes) != len(labels):
+    values = checked_values(factors)
+    if len(codes) != len(values):
         raise UserError(
-            f"The codes have shape {codes.shape} and the factors {labels.shape}. Give both one row per image."
+            f"The codes have shape {codes.shape} and the factors {values.shape}. Give both one row per image."
         )
+    return codes, values
+
+
+def checked_values(factors: ArrayLike) -> np.ndarray:
+    """Value indices (N, K). A column's distinct numbers, ascending, are its values."""
+    labels = _finite_matrix("factors", factors, "factors", MAX_FACTORS)
     values = np.stack([np.searchsorted(np.unique(column), column) for column in labels.T], axis=1)
     check_value_counts(value_counts(values))
-    return codes, values
+    return values
 
 
 def value_counts(values: np.ndarray) -> tuple[int, ...]:

@@ -1,12 +1,10 @@
-"""What the metrics are computed from: a whole grid to draw from, or given rows.
-
-A population gives `split()`, the train and test rows of DCI, MIG, SAP and modularity, and `sampler(name)`, for the
-two metrics that hold a factor fixed.
-"""
+"""What the metrics are computed from: a whole grid to draw from, or given rows."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -31,32 +29,74 @@ class Sample:
     factors: np.ndarray
     """Value indices (N, K)."""
 
+    def __getitem__(self, rows: slice | np.ndarray) -> "Sample":
+        return Sample(self.codes[rows], self.factors[rows])
 
-@dataclass(frozen=True)
-class GridSampler:
-    """One random stream over a grid."""
 
-    look_up: LookUp
-    sizes: tuple[int, ...]
-    draws: Draws
+class Sampler(ABC):
+    """One random stream of codes. `fixed` (G,) names, for each of G groups, the factor that is held fixed."""
 
-    def values(self, *shape: int) -> np.ndarray:
-        """Uniform value indices (*shape, K)."""
-        return self.draws.below(np.array(self.sizes), (*shape, len(self.sizes)))
+    def __init__(self, sizes: tuple[int, ...], draws: Draws) -> None:
+        self.sizes = sizes
+        self._draws = draws
 
-    def codes(self, values: np.ndarray) -> np.ndarray:
-        """Values (..., K) to float64 codes (..., D)."""
-        codes = self.look_up(values.reshape(-1, len(self.sizes)), self.draws)
-        return codes.astype(np.float64, copy=False).reshape(*values.shape[:-1], -1)
-
+    @abstractmethod
     def sample(self, count: int) -> Sample:
-        values = self.values(count)
-        return Sample(self.codes(values), values)
+        """Independent draws."""
+
+    @abstractmethod
+    def groups(self, fixed: np.ndarray) -> np.ndarray:
+        """Codes (GROUP_SIZE, G, D). All in a group share one value of its factor."""
+
+    @abstractmethod
+    def pairs(self, fixed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Two sets of codes (GROUP_SIZE, G, D). Each pair shares its own value of its group's factor."""
 
     def fixed_factors(self, count: int) -> Iterator[np.ndarray]:
-        """For each of `count` groups, the factor to hold fixed; in blocks."""
+        """`fixed` for `count` groups, in blocks."""
         for start in range(0, count, GROUPS_PER_BLOCK):
-            yield self.draws.below(len(self.sizes), min(GROUPS_PER_BLOCK, count - start))
+            yield self._draws.below(len(self.sizes), min(GROUPS_PER_BLOCK, count - start))
+
+
+class GridSampler(Sampler):
+    """Draws factor values, and looks their codes up."""
+
+    def __init__(self, look_up: LookUp, sizes: tuple[int, ...], draws: Draws) -> None:
+        super().__init__(sizes, draws)
+        self._look_up = look_up
+
+    def sample(self, count: int) -> Sample:
+        values = self._values(count)
+        return Sample(self._codes(values), values)
+
+    def groups(self, fixed: np.ndarray) -> np.ndarray:
+        groups = np.arange(len(fixed))
+        values = self._values(GROUP_SIZE, len(fixed))
+        values[:, groups, fixed] = values[0, groups, fixed]
+        return self._codes(values)
+
+    def pairs(self, fixed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        groups = np.arange(len(fixed))
+        first, second = self._values(2, GROUP_SIZE, len(fixed))
+        second[:, groups, fixed] = first[:, groups, fixed]
+        return self._codes(first), self._codes(second)
+
+    def _values(self, *shape: int) -> np.ndarray:
+        """Uniform value indices (*shape, K)."""
+        return self._draws.below(np.array(self.sizes), (*shape, len(self.sizes)))
+
+    def _codes(self, values: np.ndarray) -> np.ndarray:
+        """Values (..., K) to float64 codes (..., D)."""
+        codes = self._look_up(values.reshape(-1, len(self.sizes)), self._draws)
+        return codes.astype(np.float64, copy=False).reshape(*values.shape[:-1], -1)
+
+
+class Population(Protocol):
+    def sampler(self, name: str) -> Sampler:
+        """For the metrics that hold a factor fixed. Each name has its own stream, so no score depends on another."""
+
+    def split(self) -> tuple[Sample, Sample]:
+        """The train and test rows of DCI, MIG, SAP and modularity."""
 
 
 @dataclass(frozen=True)
@@ -67,8 +107,7 @@ class WholeGrid:
     sizes: tuple[int, ...]
     seed: int
 
-    def sampler(self, name: str) -> GridSampler:
-        """Each name has its own stream, so no score depends on which others are computed."""
+    def sampler(self, name: str) -> Sampler:
         return GridSampler(self.look_up, self.sizes, Draws(self.seed, name))
 
     def split(self) -> tuple[Sample, Sample]:
@@ -84,7 +123,7 @@ class GivenRows:
     factors: np.ndarray
     sizes: tuple[int, ...]
 
-    def sampler(self, name: str) -> GridSampler:
+    def sampler(self, name: str) -> Sampler:
         raise NotComputable(
             f"It draws groups with one factor held fixed, so it needs a code for each of the "
             f"{math.prod(self.sizes):,} combinations of factor values, and these {len(self.codes):,} rows miss some. "
@@ -109,8 +148,8 @@ class GivenRows:
                 "A factor has one value throughout the first two thirds of the rows, which are the training set. "
                 "Shuffle the rows, or give more."
             )
-        codes = self.codes.astype(np.float64, copy=False)
-        return Sample(codes[:cut], self.factors[:cut]), Sample(codes[cut:], self.factors[cut:])
+        rows = Sample(self.codes.astype(np.float64, copy=False), self.factors)
+        return rows[:cut], rows[cut:]
 
 
 def require_two_factors(count: int) -> None:

@@ -1,7 +1,7 @@
-"""Scores a function or a table of codes.
+"""Scores a function, a table of codes or a dataset.
 
 1. Check the input and leave out the factors that do not vary.
-2. Make a population: a whole grid to draw from, or else the rows as given.
+2. Make a population: a whole grid to draw from, a pool drawn from one, or else the rows as given.
 3. Run each metric on it. One that has no value leaves its reason.
 4. If there are few rows, score noise too, for comparison.
 """
@@ -19,13 +19,15 @@ from numpy.typing import ArrayLike
 from daren.metrics.beta_vae import beta_vae_score
 from daren.metrics.dci import dci_scores
 from daren.metrics.factor_vae import factor_vae_score
-from daren.metrics.inputs import MAX_FACTORS, check_value_counts, checked_rows, value_counts
+from daren.metrics.inputs import MAX_FACTORS, check_value_counts, checked_rows, checked_values, value_counts
 from daren.metrics.lookup import BatchedCalls, Represent, table_lookup
 from daren.metrics.mig import mig_score
 from daren.metrics.modularity import modularity_score
-from daren.metrics.samples import GivenRows, WholeGrid
+from daren.metrics.pool import POOL_SIZE, Pool
+from daren.metrics.samples import TEST_COUNT, TRAIN_COUNT, GivenRows, Population, WholeGrid
 from daren.metrics.sap import sap_score
 from daren.metrics.scores import ALL, NOT_ASKED_FOR, NotComputable, Scores
+from rpmgen.draws import scramble
 from rpmgen.errors import UserError, unknown
 
 log = logging.getLogger(__name__)
@@ -106,13 +108,58 @@ def score_codes(codes: ArrayLike, factors: ArrayLike, *, seed: int = 0, metrics:
     )
 
 
+def score_dataset(
+    encode: Callable[[np.ndarray], ArrayLike], factors: ArrayLike, *, seed: int = 0, metrics: Iterable[str] = ALL
+) -> Scores:
+    """Score a slow encoder on N pictures with the true factors (N, K), encoding at most 100,000 of them.
+
+    `encode` is called once, with the ascending numbers (n,) of the pictures that are needed, and returns their codes
+    (n, D). A smaller whole grid gets the scores of `score_codes`, and a larger one is sampled into a pool. Of pictures
+    that miss part of their grid, up to 15,000 are taken in `shuffled_rows` order.
+    """
+    names = _checked_names(metrics)
+    _check_whole("seed", seed, minimum=0)
+    values = checked_values(factors)
+    sizes = value_counts(values)
+    row_numbers = np.arange(len(values))
+    numbered = _population(row_numbers[:, None], values[:, _varying(sizes)], seed)
+
+    def codes_of(rows: np.ndarray) -> np.ndarray:
+        return checked_rows(encode(rows), values[rows])[0]
+
+    if isinstance(numbered, GivenRows):
+        rows = shuffled_rows(len(values))[: TRAIN_COUNT + TEST_COUNT]
+        ascending, places = np.unique(rows, return_inverse=True)
+        return score_codes(codes_of(ascending)[places], values[rows], seed=seed, metrics=names)
+    if len(values) <= POOL_SIZE:
+        return score_codes(encode(row_numbers), values, seed=seed, metrics=names)
+    pool = Pool.draw(numbered, codes_of)
+    found, reasons = _measure(pool, names)
+    return Scores(
+        **found,
+        not_computed=reasons,
+        sampling="protocol",
+        seed=int(seed),
+        factor_sizes=sizes,
+        rows=len(values),
+        latents=pool.drawn.codes.shape[1],
+        pool=POOL_SIZE,
+        noise={},
+    )
+
+
+def shuffled_rows(count: int) -> np.ndarray:
+    """The numbers below `count` in a fixed, random order, so that the first two thirds are like the rest."""
+    return np.argsort(scramble(np.arange(count)))
+
+
 def _population(codes: np.ndarray, values: np.ndarray, seed: int) -> WholeGrid | GivenRows:
     sizes = value_counts(values)
     look_up = table_lookup(codes, values, sizes)
     return WholeGrid(look_up, sizes, seed) if look_up else GivenRows(codes, values, sizes)
 
 
-def _measure(population: WholeGrid | GivenRows, names: set[str]) -> tuple[dict[str, float], dict[str, str]]:
+def _measure(population: Population, names: set[str]) -> tuple[dict[str, float], dict[str, str]]:
     """The scores, and for each metric that has none, the reason."""
     split = cache(population.split)
     metrics: dict[str, Callable[[], dict[str, float]]] = {
