@@ -15,7 +15,7 @@ from daren.batch import DataShape, StepInput, as_pixels
 from daren.data.loader import PuzzleLoader
 from daren.evaluation.predict import predict
 from daren.hardware import choose_device, choose_precision
-from daren.models.model import build_model
+from daren.models.build import build_model
 from daren.recipes import daren
 from daren.training.step import Step
 from rpmgen.build import build_store
@@ -25,7 +25,7 @@ from rpmgen.grid.spec import GridSpec
 def measure_agreement(work: Path, device: torch.device) -> None:
     steps, batch_size = (2000, 64) if device.type == "cuda" else (400, 8)
     store = build_store(GridSpec("sprites", steps * batch_size, 10_000, 0, grid=False), work / "agreement.zarr")
-    settings = {"precision": choose_precision(device), "dropout": 0, "learning_rate": 3e-4}
+    settings = {"precision": choose_precision(device), "dropout": 0, "learning_rate": 3e-4, "cap_active": False}
     model = build_model(daren().with_settings(settings), DataShape.of(store)).to(device)
     plain, loader = PlainDaren.copy_of(model), PuzzleLoader(store, batch_size=batch_size, device=device)
     step = Step(model, model.recipe.stages[1], device)

@@ -19,7 +19,7 @@ from daren.batch import DataShape, StepInput, as_pixels
 from daren.data.loader import PuzzleLoader
 from daren.evaluation.predict import encode_rows
 from daren.hardware import choose_precision
-from daren.models.model import build_model
+from daren.models.build import build_model
 from daren.models.wren import WReN
 from daren.recipes import daren, staged_wren
 from daren.run import Run

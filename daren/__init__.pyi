@@ -1,3 +1,7 @@
+from . import recipes as recipes
+from .batch import DataShape as DataShape
+from .batch import PuzzleBatch as PuzzleBatch
+from .batch import StepInput as StepInput
 from .config import Recipe as Recipe
 from .config import Stage as Stage
 from .data.dataset import PuzzleDataset as PuzzleDataset
@@ -7,6 +11,11 @@ from .evaluation.evaluate import evaluate as evaluate
 from .figures.plot import plot as plot
 from .metrics import score_codes as score_codes
 from .metrics import score_representation as score_representation
+from .models.model import Model as Model
+from .models.model import PanelModel as PanelModel
+from .models.model import answer_losses as answer_losses
+from .models.reasoner import Reasoner as Reasoner
+from .objectives.regularizers import Objective as Objective
 from .run import Run as Run
 from .sweep.runner import run_sweep as run_sweep
 from .sweep.table import make_table as make_table

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from rpmgen.errors import UserError
 from rpmgen.factors import Factor
+from rpmgen.family import family_of
 from rpmgen.puzzles import CONTEXT_PANELS
 from rpmgen.store.reader import Store
 
@@ -38,7 +40,8 @@ class PuzzleBatch:
 
     def completed(self, per_panel: Tensor) -> Tensor:
         """From anything shaped (B, 8 + A, ...), the matrix with the right answer in its last cell: (B, 9, ...)."""
-        right = per_panel[torch.arange(len(per_panel), device=per_panel.device), CONTEXT_PANELS + self.answer]
+        puzzles = torch.arange(len(per_panel), device=per_panel.device)
+        right = per_panel[puzzles, CONTEXT_PANELS + self.answer]
         return torch.cat([per_panel[:, :CONTEXT_PANELS], right[:, None]], dim=1)
 
 
@@ -62,23 +65,37 @@ class DataShape:
 
     panel_shape: tuple[int, int, int]
     factors: tuple[Factor, ...]
+    """Empty unless the store is built over a factor grid."""
     meta_targets: int
     relations: tuple[str, ...]
     directions: tuple[str, ...]
-    """The relations and directions that a store over a factor grid enables; empty for other stores."""
+    """The relations that the store's rules may have, and the directions in which they may run."""
     panel_count: int = 0
     train_count: int = 0
 
     @classmethod
     def of(cls, store: Store) -> "DataShape":
-        meta = "splits/train/meta_target"
-        spec = store.manifest.spec if store.manifest.family == "grid" else {}
+        meta_targets = "splits/train/meta_target"
+        family = family_of(store)
         return cls(
-            store.panel_shape,
-            store.manifest.factors,
-            store.record(meta).shape[1] if meta in store else 0,
-            tuple(spec.get("relations", ())),
-            tuple(spec.get("directions", ())),
-            store.record("panels").shape[0],
-            store.count("train") if "train" in store.manifest.splits else 0,
+            panel_shape=store.panel_shape,
+            factors=store.manifest.factors,
+            meta_targets=store.record(meta_targets).shape[1] if meta_targets in store else 0,
+            relations=family.enabled_relations,
+            directions=family.enabled_directions,
+            panel_count=store.record("panels").shape[0],
+            train_count=store.count("train") if "train" in store.manifest.splits else 0,
         )
+
+    def require_panels(self, panels: Tensor) -> None:
+        """Refuse all but uint8 (..., H, W, C). Other pixels would often run, and give wrong answers in silence."""
+        if panels.dtype != torch.uint8:
+            raise UserError(
+                f"Panels must be uint8 from 0 to 255, and these are {panels.dtype}. For floats from 0 to 1, pass "
+                "(255 * panels).round().byte()."
+            )
+        if tuple(panels.shape[-3:]) != self.panel_shape:
+            raise UserError(
+                f"This model takes panels of shape (height, width, channels) = {self.panel_shape}, and these are "
+                f"{tuple(panels.shape[-3:])}. If the channels come first, pass panels.movedim(-3, -1)."
+            )

@@ -1,31 +1,15 @@
-"""Refuses the settings and stores that `evidence` cannot serve."""
+"""Refuses the stores that `evidence` cannot serve."""
 
 from daren.batch import DataShape
-from daren.config import Recipe
 from daren.evidence.likelihood import LINES, NEED_ORDER
 from rpmgen.errors import UserError
 
 MAX_SLOTS, MAX_VALUES = 64, 32
 MIN_PUZZLES = 10_000
-FIXED_SETTINGS = {"objective": "beta-vae", "likelihood": "bernoulli", "reasoner": "row-variance", "decoder": "daren"}
-
-
-def check_settings(recipe: Recipe) -> None:
-    if "slots" not in (recipe.options or {}):
-        raise UserError("The model 'evidence' needs its own stages and options. Use --recipe evidence.")
-    for key, value in FIXED_SETTINGS.items():
-        if getattr(recipe, key) != value:
-            raise UserError(f"The recipe 'evidence' has its own {key}, which --set cannot replace.")
-    for stage in recipe.stages:
-        if stage.autoencode != "grid" or stage.freeze_encoder or not stage.reason:
-            raise UserError(
-                f"In the recipe 'evidence', the stage '{stage.name}' must reason, autoencode the grid and train the "
-                "encoder."
-            )
 
 
 def check_store(shape: DataShape, slots: int, values: int) -> None:
-    if not shape.relations or not set(shape.relations) <= set(LINES):
+    if not shape.factors or not set(shape.relations) <= set(LINES):
         raise UserError(
             "The recipe 'evidence' serves stores built over a factor grid with the five built-in relations, where "
             "each factor has one value in a panel. For this store, use cnn-wren or vae-wren."

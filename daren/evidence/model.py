@@ -9,7 +9,8 @@ nuisance latents.
 """
 
 import logging
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import torch
 import torch.nn.functional as F
@@ -18,14 +19,15 @@ from torch import Tensor, nn
 from daren import ranks
 from daren.batch import DataShape, StepInput
 from daren.config import Recipe, Stage
-from daren.evidence.checks import check_settings, check_store
+from daren.evidence.checks import check_store
 from daren.evidence.network import HIDDEN, MovingDecoder, SlotEncoder, moved
 from daren.evidence.reasoner import EvidenceReasoner, doubted
 from daren.evidence.slots import UNKNOWN, Slots
-from daren.hardware import in_float32
 from daren.models.encoders import ENCODERS
-from daren.models.model import Explanation, Model
+from daren.models.model import Explanation, Model, PanelModel
 from daren.objectives.elbo import prior_divergence, reconstruction_loss, sample
+from daren.precision import in_float32
+from daren.settings import Positive, Size, Weight
 from rpmgen.errors import UserError
 from rpmgen.plugins import look_up
 from rpmgen.puzzles import CONTEXT_PANELS
@@ -40,21 +42,53 @@ MOVED_CHOICES = slice(CONTEXT_PANELS, CONTEXT_PANELS + 6)
 SLOT_PULL, SLOT_KL_SHARE, EARLY_BETA_SHARE = 0.1, 0.1, 0.1
 
 
-class EvidenceModel(Model):
+@dataclass(frozen=True)
+class Options:
+    prefix: ClassVar[str] = "options."
+
+    slots: Size = 12
+    values: Size = 12
+    census_weight: Weight = 1.0
+    anchor_weight: Weight = 3.0
+    reconstruction_weight: Weight = 2.0
+
+
+class EvidenceModel(PanelModel):
+    @dataclass(frozen=True)
+    class Settings(Model.Settings):
+        learning_rate: Positive = 3e-3
+        encoder: str = "evidence"
+        latents: Size = 2
+        """For what no slot explains."""
+        beta: Weight = 0.15
+        reasoning_weight: Weight = 1.0
+
+    settings: Settings
+    reconstructs: ClassVar[frozenset[str]] = frozenset({"grid"})
     encoder: SlotEncoder
     decoder: MovingDecoder
     reach: Tensor
     entropies: Tensor
     """(256,): the least Bernoulli loss of each grey."""
 
+    @classmethod
+    def parts(cls, recipe: Recipe) -> list[type]:
+        return [cls.Settings, Options]
+
+    def check_stage(self, stage: Stage) -> None:
+        if stage.autoencode != "grid" or stage.freeze_encoder or not stage.reason:
+            raise UserError(
+                f"For the model 'evidence', the stage '{stage.name}' must reason, autoencode the grid and train the "
+                "encoder. The recipe 'evidence' has such stages."
+            )
+
     def __init__(self, recipe: Recipe, shape: DataShape) -> None:
         super().__init__(recipe, shape)
-        check_settings(recipe)
-        self.shape, self.options = shape, recipe.options or {}
-        slots, values = self.options["slots"], self.options["values"]
+        self.options = recipe.read(Options)
+        slots, values = self.options.slots, self.options.values
         check_store(shape, slots, values)
-        self.latents = slots + recipe.latents
-        trunk = look_up("encoder", recipe.encoder, {"evidence": None, **ENCODERS}, nn.Module)
+        self.latents = slots + self.settings.latents
+        trunk = look_up("encoder", self.settings.encoder, {"evidence": None, **ENCODERS}, nn.Module)
         self.encoder = SlotEncoder(shape, slots, values, self.latents, trunk and trunk(shape))
         self.reasoner = EvidenceReasoner(shape, slots, values)
         self.decoder = MovingDecoder(shape, slots, self.latents)
@@ -67,6 +101,7 @@ class EvidenceModel(Model):
         self.register_buffer("reach", torch.tensor(REACH), persistent=False)
 
     def encode(self, panels: Tensor) -> Tensor:
+        self.shape.require_panels(panels)
         gaussians, logits = self._heads(self.encoder(panels))
         return torch.cat([gaussians, doubted(logits.softmax(dim=2), self.slots.used()).flatten(1)], dim=1)
 
@@ -74,7 +109,7 @@ class EvidenceModel(Model):
         return codes[..., : self.latents]
 
     def open_latents(self) -> Tensor:
-        return F.pad(self.slots.open(), (0, self.recipe.latents), value=True)
+        return F.pad(self.slots.open(), (0, self.settings.latents), value=True)
 
     def log_variance(self, codes: Tensor) -> Tensor:
         return codes[..., self.latents : 2 * self.latents]
@@ -111,24 +146,28 @@ class EvidenceModel(Model):
             moves = F.pad(moves, (0, 0, len(cells), 0))
             anchor = self._anchor_loss(gaussians[: len(rows), : len(self.slots)], values, moves)
             losses = {
-                "reasoning": self.recipe.reasoning_weight * self.reasoner.loss(matrices),
-                "census": self.options["census_weight"] * naming / len(cells),
-                "anchor": self.options["anchor_weight"] * anchor,
+                "reasoning": self.settings.reasoning_weight * self.reasoner.loss(matrices),
+                "census": self.options.census_weight * naming / len(cells),
+                "anchor": self.options.anchor_weight * anchor,
             }
         # At its full weight from the start, the KL term would silence the nuisance latents before they had a use.
-        beta = self.recipe.beta * (EARLY_BETA_SHARE + (1 - EARLY_BETA_SHARE) * given.progress * stage.decay)
+        beta = self.settings.beta * (EARLY_BETA_SHARE + (1 - EARLY_BETA_SHARE) * given.progress * stage.decay)
         mean, log_variance = gaussians[len(rows) :].chunk(2, dim=1)
         return losses | self._vae_losses(pictures, mean, log_variance, beta)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        scalars, rate = [self.reasoner.log_odds, self.slopes, self.snap, self.decoder.moves], self.recipe.learning_rate
+        scalars, rate = (
+            [self.reasoner.log_odds, self.slopes, self.snap, self.decoder.moves],
+            self.settings.learning_rate,
+        )
         weights = [weight for weight in self.parameters() if all(weight is not scalar for scalar in scalars)]
         return [{"params": weights, "lr": rate}, {"params": scalars, "lr": SCALAR_RATE_FACTOR * rate}]
 
     def enter(self, stage: Stage) -> None:
         super().enter(stage)
         # A batch's own statistics jitter the latents, so later stages run on those that the first one settled on.
-        self.encoder.train(stage == self._stages()[0])
+        if stage != self._stages()[0]:
+            self.encoder.eval()
 
     @torch.no_grad()
     def start_stage(self, stage: Stage, store: Store, seed: int) -> None:
@@ -182,14 +221,14 @@ class EvidenceModel(Model):
 
     def _vae_losses(self, pictures: Tensor, mean: Tensor, log_variance: Tensor, beta: Tensor) -> dict[str, Tensor]:
         # The decoder would rather have area and centre of mass than scale and position, so it may pull only gently.
-        pull = F.pad(torch.full_like(self.snap, SLOT_PULL), (0, self.recipe.latents), value=1.0)
+        pull = F.pad(torch.full_like(self.snap, SLOT_PULL), (0, self.settings.latents), value=1.0)
         latents = sample(mean.detach().lerp(mean, pull), log_variance)
         least = self.entropies.index_select(0, pictures.flatten().int()).sum() / len(pictures)
         excess = reconstruction_loss(self.decoder, latents, pictures, "bernoulli") - least
         in_slots, in_nuisance = prior_divergence(mean, log_variance).mean(dim=0).tensor_split([len(self.slots)])
         return {
             # The log of what a perfect decoder would save lets one weight serve bright pictures and dim ones.
-            "reconstruction": self.options["reconstruction_weight"] * excess.clamp(min=1e-3).log(),
+            "reconstruction": self.options.reconstruction_weight * excess.clamp(min=1e-3).log(),
             # Slots cost less than the nuisance latents, so what a slot can say is said there.
             "kl": beta * (SLOT_KL_SHARE * in_slots.sum() + in_nuisance.sum()),
         }

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from daren import ranks
 from daren.batch import as_pixels
-from daren.hardware import in_slices
+from daren.slices import in_slices
 
 
 def sample(mean: Tensor, log_variance: Tensor) -> Tensor:

@@ -108,11 +108,9 @@ def file_name(text: str) -> str:
 
 
 def _first_stage(job: Job) -> Job | None:
-    first, *later = job.recipe.stages
-    if first.reason or not first.steps or not later or job.recipe.model != "gaussian":
+    recipe = job.recipe.warm_start()
+    if recipe is None:
         return None
-    neutral = {field: getattr(Recipe, field) for field in REASONING_FIELDS}
-    recipe = replace(job.recipe, name="warm-start", stages=(first,), **neutral)
     key = json_checksum(msgspec.to_builtins([job.name.partition("/")[0], recipe, job.seed]))[:12]
     return Job(f"warm-starts/{key}", job.store, recipe, job.seed, evaluated=False)
 

@@ -18,7 +18,7 @@ from daren.run import Run
 from daren.sweep.job import Launch, launch
 from daren.sweep.plan import Job, read_sweep, share_warm_starts
 from daren.sweep.results import INDEX
-from daren.training.train import configure
+from daren.training.configure import configure
 from rpmgen.errors import UserError
 from rpmgen.files import sole_writer, write_whole
 from rpmgen.progress import tracked

@@ -1,71 +1,99 @@
 """The batches of each stage."""
 
+from dataclasses import dataclass
 from functools import partial
 
 import torch
 
 from daren.batch import StepInput
-from daren.config import Stage
+from daren.config import Batches, GridBatches, Stage
 from daren.data.loader import GridLoader, PuzzleLoader
 from daren.evaluation.predict import encode_rows
 from daren.models.model import Model
-from daren.run import RunConfig
+from daren.run_config import RunConfig
 from rpmgen.puzzles import CONTEXT_PANELS
 from rpmgen.store.reader import Store
+
+
+@dataclass(frozen=True)
+class _Needs:
+    puzzles: bool
+    grid: bool
+    codes: bool
+    """Whether the puzzles' panels are encoded once, by a frozen encoder."""
 
 
 class Feed:
     """After `enter`, `feed[step]` is a step's input; steps count from the stage's start."""
 
     def __init__(self, store: Store, config: RunConfig, model: Model, device: torch.device) -> None:
-        self._store, self._config, self._model, self._device = store, config, model, device
+        self._store = store
+        self._config = config
+        self._model = model
+        self._device = device
+        self._batch_size = config.recipe.read(Batches).batch_size
+        self._grid_batch_size = config.recipe.read(GridBatches).grid_batch_size or self._batch_size
         self._puzzles: PuzzleLoader | None = None
         self._grid: GridLoader | None = None
-        self._holds: tuple[bool, bool] | None = None
+        self._loaded: _Needs | None = None
 
     def enter(self, index: int) -> None:
-        """Pictures stay loaded if this stage reads what the last one did."""
-        recipe, store, model, device = self._config.recipe, self._store, self._model, self._device
-        self._stage = stage = recipe.stages[index]
-        encodes_once = stage.freeze_encoder and _codes_are_reused(store, stage, recipe.batch_size)
-        needs, seed = (stage.needs_puzzles, stage.autoencode == "grid"), (self._config.seed, index)
-        if needs == self._holds and not encodes_once:
-            for loader in filter(None, (self._puzzles, self._grid)):
+        """Pictures stay loaded if this stage reads what the last one did. Codes do not: the encoder may have moved."""
+        self._stage = self._config.recipe.stages[index]
+        needs = _Needs(self._stage.needs_puzzles, self._stage.needs_grid, self._reuses_codes(self._stage))
+        seed = (self._config.seed, index)
+        if needs == self._loaded and not needs.codes:
+            for loader in self._loaders():
                 loader.reshuffle(seed)
-            return
-        self.close()
-        self._holds, budget = None if encodes_once else needs, self._config.memory_gb
-        if stage.needs_puzzles:
-            self._puzzles = PuzzleLoader(
-                store,
-                batch_size=recipe.batch_size,
-                seed=seed,
-                device=device,
-                memory_gb=budget,
-                array=model.reads,
-                encode=partial(encode_rows, model, device=device) if encodes_once else None,
-            )
-        if stage.autoencode == "grid":
-            batch_size = recipe.grid_batch_size or recipe.batch_size
-            self._grid = GridLoader(store, batch_size=batch_size, seed=seed, device=device, memory_gb=budget)
+        else:
+            self.close()
+            self._load(needs, seed)
 
     def __getitem__(self, step: int) -> StepInput:
-        progress = torch.full((), step / max(1, self._stage.steps - 1), device=self._device)
         return StepInput(
-            self._puzzles[step] if self._puzzles else None, self._grid[step] if self._grid else None, progress
+            puzzles=None if self._puzzles is None else self._puzzles[step],
+            pictures=None if self._grid is None else self._grid[step],
+            progress=torch.full((), step / max(1, self._stage.steps - 1), device=self._device),
         )
 
     def epoch(self, step: int) -> float:
-        loader = self._puzzles or self._grid
-        return loader.epoch(step) if loader else 0
+        """Of the puzzles, if the stage has any."""
+        return self._loaders()[0].epoch(step)
 
     def close(self) -> None:
-        for loader in filter(None, (self._puzzles, self._grid)):
+        for loader in self._loaders():
             loader.close()
-        self._puzzles = self._grid = None
+        self._puzzles = None
+        self._grid = None
+        self._loaded = None
 
+    def _load(self, needs: _Needs, seed: tuple[int, int]) -> None:
+        if needs.puzzles:
+            self._puzzles = PuzzleLoader(
+                self._store,
+                batch_size=self._batch_size,
+                seed=seed,
+                device=self._device,
+                memory_gb=self._config.memory_gb,
+                array=self._model.reads,
+                encode=partial(encode_rows, self._model, device=self._device) if needs.codes else None,
+            )
+        if needs.grid:
+            self._grid = GridLoader(
+                self._store,
+                batch_size=self._grid_batch_size,
+                seed=seed,
+                device=self._device,
+                memory_gb=self._config.memory_gb,
+            )
+        self._loaded = needs
 
-def _codes_are_reused(store: Store, stage: Stage, batch_size: int) -> bool:
-    """Whether the stage needs no pixels, and draws more panels than the store has."""
-    drawn = stage.steps * batch_size * (CONTEXT_PANELS + store.choice_count("train"))
-    return stage.autoencode in ("nothing", "grid") and drawn > store.record("panels").shape[0]
+    def _loaders(self) -> list[PuzzleLoader | GridLoader]:
+        return [loader for loader in (self._puzzles, self._grid) if loader is not None]
+
+    def _reuses_codes(self, stage: Stage) -> bool:
+        """Whether the encoder is frozen, no puzzle's pixels are needed, and the stage meets panels more than once."""
+        if not stage.freeze_encoder or stage.reconstructs - {"grid"}:
+            return False
+        drawn = stage.steps * self._batch_size * (CONTEXT_PANELS + self._store.choice_count("train"))
+        return drawn > self._store.record("panels").shape[0]

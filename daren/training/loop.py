@@ -8,7 +8,7 @@ import signal
 import threading
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 
 import torch
@@ -16,7 +16,9 @@ from torch import Tensor
 
 from daren import ranks
 from daren.checkpoint import Checkpoint
+from daren.config import Runtime, Stage
 from daren.evaluation.predict import Validation
+from daren.migration import without_unbuilt_parts
 from daren.run import Run
 from daren.training.feed import Feed
 from daren.training.journal import Journal
@@ -25,83 +27,106 @@ from rpmgen.errors import UserError
 from rpmgen.progress import progress
 from rpmgen.store.reader import Store
 
+# Knuth's multiplicative hash, which keeps the seeds of different stages far apart.
+SEED_STRIDE = 2654435761
+SHOWN_IN_BAR = ("reconstruction", "accuracy", "val_accuracy")
+
 
 class Loop:
+    """Trains `run` from the checkpoint `start` to the end of its recipe."""
+
     def __init__(self, run: Run, store: Store, device: torch.device, start: Checkpoint) -> None:
-        self._run, self._store, self._device, self._start = run, store, device, start
-        self._recipe, self._model = run.config.recipe, run.model(device, start)
-        self._leads = ranks.index() == 0
-        self._generator = (
-            torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
-        )
+        self._run = run
+        self._store = store
+        self._device = device
+        self._recipe = run.config.recipe
+        self._runtime = self._recipe.read(Runtime)
+        self._model = run.model(device, start)
+        self._start = without_unbuilt_parts(start, self._model)
+        self._is_first_rank = ranks.index() == 0
         self._validation = Validation(store, self._model.reads) if "val" in store.manifest.splits else None
-        self._clock_zero, self._saved_at, self._saved_step = (
-            time.monotonic() - start.seconds,
-            time.monotonic(),
-            start.step,
-        )
         self._journal: Journal | None = None
+        self._clock_zero = time.monotonic() - start.seconds
+        self._saved_at = time.monotonic()
+        self._saved_step = start.step
 
     def run(self) -> None:
+        cards = [self._device.index] if self._device.type == "cuda" else []
         with ExitStack() as stack:
-            if self._leads:
+            if self._is_first_rank:
                 self._journal = stack.enter_context(closing(Journal(self._run, self._start.step)))
             stack.enter_context(torch.backends.cudnn.flags(enabled=True, benchmark=True))
-            stack.enter_context(torch.random.fork_rng([self._device.index] if self._device.type == "cuda" else []))
+            stack.enter_context(torch.random.fork_rng(cards))
             feed = stack.enter_context(closing(Feed(self._store, self._run.config, self._model, self._device)))
-            for index, (stage, first) in enumerate(zip(self._recipe.stages, self._recipe.stage_starts, strict=True)):
-                if stage.steps and self._start.step < first + stage.steps:
-                    self._model.enter(stage)
-                    feed.enter(index)
-                    self._run_stage(index, first, feed)
+            for index, stage in enumerate(self._recipe.stages):
+                already_done = max(0, self._start.step - self._recipe.stage_starts[index])
+                if already_done < stage.steps:
+                    step = self._begin_stage(index, already_done, feed)
+                    self._run_stage(index, already_done, feed, step)
 
-    def _run_stage(self, index: int, first: int, feed: Feed) -> None:
-        recipe, stage, model = self._recipe, self._recipe.stages[index], self._model
-        begin = max(0, self._start.step - first)
-        feed[begin]  # Loads the data before the bar starts.
-        if not begin:
-            self._seed(index, -1)
-            model.start_stage(stage, self._store, self._generator.initial_seed())
-            ranks.follow_first(model)
-            model.enter(stage)
-        step = Step(model, stage, self._device)
-        step.restore(self._start.optimizer if begin else {})
-        validated = {
-            stage.steps * (part + 1) // recipe.validations for part in range(min(recipe.validations, stage.steps))
-        }
+    def _begin_stage(self, index: int, already_done: int, feed: Feed) -> Step:
+        stage = self._recipe.stages[index]
+        self._model.enter(stage)
+        feed.enter(index)
+        feed[already_done]  # Loads the data before the bar starts.
+        if not already_done:
+            generator = self._seed_noise(index, step=-1)
+            self._model.start_stage(stage, self._store, generator.initial_seed())
+            ranks.follow_first(self._model)
+            self._model.enter(stage)
+        step = Step(self._model, stage, self._device)
+        if already_done:
+            step.restore(self._start.optimizer)
+        return step
+
+    def _run_stage(self, index: int, already_done: int, feed: Feed, step: Step) -> None:
+        stage = self._recipe.stages[index]
+        validated_steps = _validated_steps(stage, self._runtime.validations)
         totals = _Totals()
-        with (
-            _stop_request() as stop,
-            progress(stage.name if self._leads else None, stage.steps, " steps", begin) as bar,
-        ):
-            for done in range(begin + 1, stage.steps + 1):
-                self._seed(index, done - 1)
-                totals.add(step(feed[done - 1], done - 1))
+        title = stage.name if self._is_first_rank else None
+        with _stop_request() as stop, progress(title, stage.steps, " steps", already_done) as bar:
+            for number in range(already_done, stage.steps):
+                self._seed_noise(index, number)
+                totals.add(step(feed[number], number))
                 bar.update()
-                last, stopping = done == stage.steps, stop.is_set()
-                validates = stage.reason and done in validated
-                logs = last or stopping or validates or done % recipe.log_every == 0
-                # Ranks' clocks differ, so with several a checkpoint waits for a step at which all of them report.
-                due = time.monotonic() - self._saved_at >= recipe.checkpoint_seconds and (logs or ranks.count() == 1)
-                if logs or due:
-                    self._require_finite([totals.sums], first + done)
+
+                done = number + 1
+                run_step = self._recipe.stage_starts[index] + done
+                stopping = stop.is_set()
+                must_save = stopping or done == stage.steps
+                logs = must_save or done in validated_steps or done % self._runtime.log_every == 0
+                saves = must_save or self._checkpoint_is_due(logs)
+
+                if logs or saves:
+                    self._require_finite([totals.sums], run_step)
                 if logs:
-                    entry = totals.take() | (self._validate(index) if validates else {})
-                    bar.set_postfix({k: f"{v:.3g}" for k, v in entry.items() if k in SHOWN}, refresh=False)
-                    self._record(first + done, stage.name, feed.epoch(done), entry)
-                if self._leads and (last or stopping or due):
-                    self._save(first + done, {} if last else step.state())
+                    entry = totals.take_means()
+                    if done in validated_steps:
+                        entry |= self._validate(stage)
+                    bar.set_postfix({key: f"{entry[key]:.3g}" for key in SHOWN_IN_BAR if key in entry}, refresh=False)
+                    self._record(run_step, stage.name, feed.epoch(done), entry)
+                if saves and self._is_first_rank:
+                    self._save(run_step, optimizer={} if done == stage.steps else step.state())
                 if stopping:
                     raise KeyboardInterrupt
 
-    def _seed(self, index: int, step: int) -> None:
-        self._generator.manual_seed(zlib.crc32(f"{self._run.config.seed} {index}".encode()) * 2654435761 + step + 1)
+    def _checkpoint_is_due(self, all_ranks_report: bool) -> bool:
+        """Ranks' clocks differ, so with several a checkpoint waits for a step at which all of them report."""
+        if ranks.count() > 1 and not all_ranks_report:
+            return False
+        return time.monotonic() - self._saved_at >= self._runtime.checkpoint_seconds
 
-    def _validate(self, index: int) -> dict[str, float]:
-        if not (self._validation and self._leads):
+    def _seed_noise(self, stage_index: int, step: int) -> torch.Generator:
+        on_cuda = self._device.type == "cuda"
+        generator = torch.cuda.default_generators[self._device.index] if on_cuda else torch.default_generator
+        stage_seed = zlib.crc32(f"{self._run.config.seed} {stage_index}".encode())
+        return generator.manual_seed(stage_seed * SEED_STRIDE + step + 1)
+
+    def _validate(self, stage: Stage) -> dict[str, float]:
+        if not (self._validation and self._is_first_rank):
             return {}
         accuracy = self._validation.accuracy(self._model.eval(), self._device)
-        self._model.enter(self._recipe.stages[index])
+        self._model.enter(stage)
         return {"val_accuracy": accuracy}
 
     def _record(self, step: int, stage: str, epoch: float, values: dict[str, float]) -> None:
@@ -113,9 +138,10 @@ class Loop:
         weights = self._model.state_dict()
         self._require_finite([*weights.values(), *optimizer.values()], step)
         self._run.save(Checkpoint(step, time.monotonic() - self._clock_zero, weights, optimizer))
-        self._saved_at, self._saved_step = time.monotonic(), step
+        self._saved_at = time.monotonic()
+        self._saved_step = step
 
-    def _require_finite(self, tensors: list[Tensor], step: int) -> None:
+    def _require_finite(self, tensors: Iterable[Tensor], step: int) -> None:
         if not all(tensor.isfinite().all() for tensor in tensors):
             raise UserError(
                 f"The loss or a weight was no longer finite by step {step}. The checkpoint of step {self._saved_step} "
@@ -123,25 +149,32 @@ class Loop:
             )
 
 
-SHOWN = ("reconstruction", "accuracy", "val_accuracy")
+def _validated_steps(stage: Stage, validations: int) -> set[int]:
+    """Evenly spaced, and ending with the stage."""
+    if not stage.reason:
+        return set()
+    count = min(validations, stage.steps)
+    return {stage.steps * part // count for part in range(1, count + 1)}
 
 
 class _Totals:
     """Adds up losses on the device, so that steps between two log entries never wait for it."""
 
     def __init__(self) -> None:
-        self.sums, self._names, self._count = torch.zeros(()), [""], 0
+        self.sums = torch.zeros(())
+        self._names: list[str] = []
+        self._count = 0
 
     def add(self, losses: dict[str, Tensor]) -> None:
         values = torch.stack(list(losses.values()))
-        self.sums, self._names, self._count = (
-            self.sums + values if self._count else values,
-            list(losses),
-            self._count + 1,
-        )
+        self.sums = self.sums + values if self._count else values
+        self._names = list(losses)
+        self._count += 1
 
-    def take(self) -> dict[str, float]:
-        means, self._count = self.sums / self._count, 0
+    def take_means(self) -> dict[str, float]:
+        """Over the steps since the last call, and over the ranks."""
+        means = self.sums / self._count
+        self._count = 0
         ranks.average([means])
         return dict(zip(self._names, means.tolist(), strict=True))
 
@@ -150,9 +183,11 @@ class _Totals:
 def _stop_request() -> Iterator[threading.Event]:
     """Lets Ctrl-C, or a cluster's SIGTERM, finish the step and save it. Ranks could not agree on a step in time."""
     stop = threading.Event()
-    can_listen = threading.current_thread() is threading.main_thread() and ranks.count() == 1
-    numbers = [n for n in (signal.SIGINT, signal.SIGTERM) if can_listen and signal.getsignal(n) != signal.SIG_IGN]
-    previous = {number: signal.signal(number, lambda *_: stop.set()) for number in numbers}
+    previous = {}
+    if threading.current_thread() is threading.main_thread() and ranks.count() == 1:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            if signal.getsignal(number) != signal.SIG_IGN:
+                previous[number] = signal.signal(number, lambda *_: stop.set())
     try:
         yield stop
     finally:

@@ -1,18 +1,17 @@
-"""Your own reasoner, encoder, recipe and relation. From the folder that holds this file:
+"""Your own reasoner, encoder, model, recipes and relation. From the folder that holds this file:
 
-daren train sprites.zarr --out run --recipe my_ideas:linear_daren
+daren train sprites.zarr --out run --recipe my_ideas:linear_daren --steps 3000
+daren train sprites.zarr --out cnn --recipe my_ideas:stacked_cnn --set width=16
 rpmgen build sprites --relations constant,my_ideas:Mirror --out mirror.zarr
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
-from daren import recipes
-from daren.batch import DataShape
-from daren.config import Recipe
-from daren.models.reasoner import Reasoner
+from daren import DataShape, Model, Reasoner, Recipe, Stage, StepInput, answer_losses, recipes
 from rpmgen.draws import Draws
 from rpmgen.grid.relations import Relation
 
@@ -38,6 +37,37 @@ class Linear(nn.Sequential):
 
 def linear_daren() -> Recipe:
     return replace(recipes.daren(), name="linear-daren", encoder="my_ideas:Linear", reasoner="my_ideas:Nearest")
+
+
+class StackedCnn(Model):
+    """Stacks the context and one choice as channels, and scores the stack. No panel has a code of its own."""
+
+    @dataclass(frozen=True)
+    class Settings(Model.Settings):
+        width: int = 32
+
+    def __init__(self, recipe: Recipe, shape: DataShape) -> None:
+        super().__init__(recipe, shape)
+        width = self.settings.width
+        self.network = nn.Sequential(
+            *(nn.Conv2d(9 * shape.panel_shape[2], width, 3, stride=2), nn.ReLU()),
+            *(nn.Conv2d(width, width, 3, stride=2), nn.ReLU()),
+            *(nn.AdaptiveMaxPool2d(1), nn.Flatten(), nn.Linear(width, 1)),
+        )
+
+    def solve(self, panels: Tensor) -> Tensor:
+        pixels = panels.movedim(-1, 2) / 255  # (puzzles, panels, C, H, W)
+        context, choices = pixels[:, :8].flatten(1, 2), pixels[:, 8:]
+        scores = [self.network(torch.cat([context, choice], dim=1)) for choice in choices.unbind(dim=1)]
+        return torch.cat(scores, dim=1)
+
+    def losses(self, given: StepInput, stage: Stage) -> dict[str, Tensor]:
+        return answer_losses(self.solve(given.puzzles.panels), given.puzzles.answer)
+
+
+def stacked_cnn() -> Recipe:
+    stages = [Stage("reason", 2000, reason=True)]
+    return Recipe("stacked-cnn", stages, model="my_ideas:StackedCnn", learning_rate=1e-3, max_gradient_norm=1.0)
 
 
 class Mirror(Relation):

@@ -51,3 +51,11 @@ def test_a_newer_format_is_refused_by_name(daren, released):
     (released[0] / "newer").mkdir()
     (released[0] / "newer" / "config.json").write_text('{"format_version": 99}')
     assert "run format 99" in daren.fails("eval", released[0] / "newer")
+
+
+def test_the_first_releases_worked_example_runs_unchanged(daren, store, tmp_path, monkeypatch):
+    monkeypatch.chdir(Path(__file__).parent)
+    flags = ("--set", "objective=beta-vae", "--set", "batch_size=4", "--set", "options.depth=3")
+    daren("train", store.path, "--out", tmp_path, "--recipe", "my_ideas_1:linear_daren", "--steps", 3, *flags)
+    assert Run(tmp_path).config.recipe.options == {"depth": 3}
+    assert "test_fair" in daren("eval", tmp_path)

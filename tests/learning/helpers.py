@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from daren.batch import StepInput
-from daren.models.model import build_model
+from daren.models.build import build_model
 from daren.recipes import load_recipe
 
 # The discriminator's five million weights would be most of a test's time.
@@ -15,12 +15,17 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA d
 DEVICES = ["cpu", pytest.param("cuda", marks=[pytest.mark.cuda, needs_cuda])]
 
 
+def quick(recipe):
+    """The settings of QUICK that this recipe has."""
+    return {key: value for key, value in QUICK.items() if key in load_recipe(recipe).settings()}
+
+
 def model_of(shape, recipe="daren", **settings):
     return build_model(load_recipe(recipe).with_settings(settings), replace(shape, train_count=10**6))
 
 
 def step_input(batch, stage):
-    pictures = batch.panels[:, 0] if stage.autoencode == "grid" else None
+    pictures = batch.panels[:, 0] if stage.needs_grid else None
     return StepInput(batch if stage.needs_puzzles else None, pictures, torch.tensor(0.5, device=batch.panels.device))
 
 

@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from torch.distributions import Normal, kl_divergence
 
 from benchmarks.baseline import plain_wren
-from daren.models import gm_rpm
+from daren.batch import as_pixels
+from daren.data.loader import PuzzleLoader
+from daren.models import daren as gm_rpm
 from daren.models.decoders import ShuffledUpconv
 from daren.models.wren import WReN
 from daren.objectives.regularizers import OBJECTIVES
@@ -51,7 +53,8 @@ def test_a_model_that_cannot_adapt_says_what_it_needs(shape):
 @pytest.mark.parametrize("recipe", ["daren", "e2e-wren"])
 def test_the_label_never_reaches_the_reasoner(shape, batch, recipe):
     model = model_of(shape, recipe, objective="beta-vae").eval()
-    model.active.variance.fill_(1)
+    if recipe == "daren":
+        model.active.variance.fill_(1)
     stage, seen = model.recipe.stages[-1], []
     model.reasoner.dropout.register_forward_hook(lambda _module, _input, output: seen.append(output))
     for shift in (0, 1):
@@ -62,7 +65,7 @@ def test_the_label_never_reaches_the_reasoner(shape, batch, recipe):
 @pytest.mark.parametrize("recipe", ["daren", "e2e-wren", "evidence"])
 @torch.no_grad()
 def test_each_choice_is_scored_alone(shape, batch, recipe):
-    model = model_of(shape, recipe, objective="beta-vae").eval()
+    model = model_of(shape, recipe).eval()
     codes = model.encode_puzzles(batch.panels)
     codes = codes + torch.rand_like(codes)
     scores, order = model.score(codes), torch.tensor([3, 0, 5, 1, 2, 4])
@@ -136,8 +139,48 @@ def test_the_row_divergence_is_equation_12():
 )
 def test_rule_latents_are_the_active_ones_that_vary_least(active, rule_count, expected):
     mean = torch.arange(3.0)[None, None, :, None].expand(1, 3, 3, 1) * torch.tensor([0, 0.1, 0.5, 2])
-    count = None if rule_count is None else torch.tensor([rule_count])
-    assert gm_rpm.rule_latents(mean, torch.zeros_like(mean), torch.tensor(active).bool(), count)[0].tolist() == expected
+    divergence = gm_rpm.row_divergence(mean, torch.zeros_like(mean))
+    active = torch.tensor(active).bool()
+    if rule_count is None:
+        rule = gm_rpm.below_midpoint(divergence, active)
+    else:
+        rule = gm_rpm.lowest(divergence, active, torch.tensor([rule_count]))
+    assert rule[0].tolist() == expected
+
+
+@pytest.mark.parametrize("settings", [{"true_rule_count": True}, {"rule_test": "spread"}])
+def test_perfect_codes_give_the_true_rule(shape, store, settings):
+    puzzles = PuzzleLoader(store, batch_size=200, array="factors")[0]
+    is_rule_factor = torch.tensor([factor.rule for factor in shape.factors])
+    matrix = puzzles.completed(puzzles.panels).float()
+    model = model_of(shape, objective="beta-vae", latents=len(shape.factors), **settings)
+    model.active.variance.copy_(matrix.flatten(0, 1).var(dim=0) * is_rule_factor)
+    mean = matrix.unflatten(1, (3, 3))
+    found = model.rule_latents(mean, torch.zeros_like(mean), puzzles)
+    assert torch.equal(found, puzzles.labels["rules"] > 0)
+
+
+def test_at_most_k_latents_are_active():
+    active = gm_rpm.ActiveLatents(latents=5, threshold=0.05, limit=2)
+    active.variance.copy_(torch.tensor([0.5, 0.01, 2.0, 1.0, 0.2]))
+    assert active.mask.tolist() == [False, False, True, True, False]
+
+
+def test_under_hes_initialization_pictures_get_different_features(shape, batch):
+    def spread(initialization):
+        encoder = model_of(shape, objective="beta-vae", initialization=initialization).encoder
+        return encoder.network(as_pixels(batch.panels[:, 0])).std(dim=0).mean()
+
+    assert spread("he") > 10 * spread("torch")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"), [(lambda panels: panels / 255, "uint8"), (lambda panels: panels.movedim(-1, -3), "movedim")]
+)
+@pytest.mark.parametrize("recipe", ["e2e-wren", "evidence"])
+def test_pixels_in_another_range_or_order_are_refused(shape, batch, recipe, spoil, cause):
+    with pytest.raises(UserError, match=cause):
+        model_of(shape, recipe).solve(spoil(batch.panels))
 
 
 def test_each_loss_moves_only_its_own_weights(shape, batch):

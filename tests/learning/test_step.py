@@ -10,7 +10,7 @@ from benchmarks.baseline import PlainDaren
 from daren.batch import PuzzleBatch
 from daren.data.loader import PuzzleLoader
 from daren.hardware import choose_device
-from daren.models.model import READINGS
+from daren.models.model import LOGGED_ONLY
 from daren.training.step import Step
 from tests.learning.helpers import DEVICES, model_of, needs_cuda, step_input
 
@@ -21,7 +21,7 @@ RECIPES = ["daren", "staged-wren", "e2e-wren", "cnn-wren", "vae-wren", "evidence
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 2e-3), ("bfloat16", 0.1)])
 def test_losses_and_gradients_match_the_plain_reference(shape, store, device, precision, tolerance):
     device = choose_device(device)
-    model = model_of(shape, precision=precision, dropout=0).to(device)
+    model = model_of(shape, precision=precision, dropout=0, cap_active=False).to(device)
     model.active.variance[:6] = 1
     plain = PlainDaren.copy_of(model)
     batch, stage = PuzzleLoader(store, batch_size=16, device=device)[0], model.recipe.stages[1]
@@ -49,7 +49,7 @@ def test_a_step_needs_no_tensors_value(shape, batch, recipe):
         losses = model.losses(
             step_input(PuzzleBatch(panels, batch.answer.to("meta"), {}, rows=batch.rows.to("meta")), stage), stage
         )
-        sum(value for name, value in losses.items() if name not in READINGS).backward()
+        sum(value for name, value in losses.items() if name not in LOGGED_ONLY).backward()
         assert all((weight.grad is None) for weight in model.encoder.parameters()) == stage.freeze_encoder
 
 
@@ -80,7 +80,7 @@ def test_a_cuda_graph_repeats_the_eager_steps(shape, store, recipe):
                 {
                     name: value.item()
                     for name, value in step(step_input(loader[index], stage), index).items()
-                    if name not in READINGS
+                    if name not in LOGGED_ONLY
                 }
             )
         histories.append(history)

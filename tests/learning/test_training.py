@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from daren.evaluation.evaluate import evaluate
-from daren.models.gaussian import Encoder
-from daren.models.model import build_model
+from daren.models.build import build_model
+from daren.models.encoders import Encoder
 from daren.objectives.regularizers import OBJECTIVES
 from daren.recipes import RECIPES, load_recipe
 from daren.run import Run
@@ -18,7 +18,7 @@ from daren.training.step import Step
 from daren.training.train import train
 from rpmgen.errors import UserError
 from rpmgen.files import sole_writer
-from tests.learning.helpers import DEVICES, QUICK, QUICK_FLAGS, assert_same_weights
+from tests.learning.helpers import DEVICES, QUICK, QUICK_FLAGS, assert_same_weights, quick
 from tests.processes import finish, start, wait_until
 
 
@@ -56,15 +56,15 @@ def test_steps_scale_every_stage_in_proportion(recipe, total):
         ("daren", {}, 2),
         ("daren", {"memory_gb": 5e-5}, 4),
         ("staged-wren", {"batch_size": 16}, 5),
-        ("evidence", {"objective": "beta-vae"}, 2),
-        ("evidence", {"objective": "beta-vae"}, 5),
+        ("evidence", {}, 2),
+        ("evidence", {}, 5),
     ],
 )
 def test_resuming_after_ctrl_c_gives_the_unbroken_runs_weights(
     build_toy, tmp_path, monkeypatch, recipe, settings, stop
 ):
     store = build_toy(train=10_000)
-    options = {"recipe": recipe, "steps": 6, "settings": QUICK | settings, "seed": 3, "device": "cpu"}
+    options = {"recipe": recipe, "steps": 6, "settings": quick(recipe) | settings, "seed": 3, "device": "cpu"}
     unbroken = train(store, tmp_path / "unbroken", **options)
     interrupt_after(stop, monkeypatch)
     with pytest.raises(KeyboardInterrupt):
@@ -107,7 +107,9 @@ def test_a_non_finite_loss_stops_the_run_and_keeps_a_good_checkpoint(daren, stor
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("objective", OBJECTIVES)
 def test_every_objective_lowers_the_reconstruction_loss(store, tmp_path, objective, device):
-    settings = QUICK | {"objective": objective, "learning_rate": 3e-3, "joint.steps": 0, "capacity_weight": 1}
+    settings = QUICK | {"objective": objective, "learning_rate": 3e-3, "joint.steps": 0}
+    if objective == "annealed-vae":
+        settings["capacity_weight"] = 1
     log = train(store, tmp_path, steps=12, settings=settings, device=device).log()
     assert log[-1]["reconstruction"] < 0.8 * log[0]["reconstruction"]
 
@@ -124,7 +126,8 @@ def test_a_frozen_encoder_encodes_the_bank_once_and_stays_as_it_is(store, tmp_pa
     monkeypatch.setattr(Encoder, "forward", lambda self, panels: encoded.append(len(panels)) or forward(self, panels))
     settings = QUICK | {"vae.steps": 1, "frozen.steps": 20, "validations": 0}
     run = train(store, tmp_path, recipe="staged-wren", settings=settings)
-    assert sum(encoded) == 4 + 1 + store.record("panels").shape[0]
+    # A single panel is encoded to learn the size of a code.
+    assert [count for count in encoded if count > 1] == [4, store.record("panels").shape[0]]
     before, after = (Run(path).checkpoint().model for path in run.checkpoints().values())
     assert {name.split(".")[0] for name in before if not torch.equal(before[name], after[name])} == {"reasoner"}
 
@@ -208,10 +211,18 @@ def test_a_run_is_never_overwritten_or_resumed_as_another(daren, run, store, bui
     command = ("train", store.path, "--out", run.folder)
     assert "Add --resume" in daren.fails(*command)
     assert "gamma (10.0 before, 1.0 now)" in daren.fails(*command, "--resume", "--set", "gamma=1")
-    assert "30 steps before" in daren.fails(*command, "--resume", "--steps", 60)
+    assert "number of steps (30 before, 60 now)" in daren.fails(*command, "--resume", "--steps", 60)
     assert "the store's hash" in daren.fails("train", build_toy(seed=1).path, "--out", run.folder, "--resume")
     with sole_writer(run.folder, run.folder):
         assert "Another command" in daren.fails(*command, "--resume")
+
+
+def test_a_warm_start_must_be_the_recipes_first_stage(run, store, tmp_path):
+    with pytest.raises(UserError, match="first stage alone"):
+        train(store, tmp_path / "refused", steps=9, settings=QUICK, warm_start=run)
+    assert not (tmp_path / "refused").exists()
+    warm = train(store, tmp_path / "warm", recipe=run.config.recipe.warm_start(), device="cpu")
+    assert_same_weights(train(store, tmp_path / "run", recipe=run.config.recipe, warm_start=warm, device="cpu"), run)
 
 
 @pytest.mark.parametrize("file", ["config.json", "checkpoints/step-0000000030.safetensors"])
@@ -227,15 +238,15 @@ def test_a_flipped_byte_in_a_run_is_named(run, tmp_path, file, place):
 
 
 @given(place=st.floats(0, 0.999), bit=st.integers(0, 7))
-def test_a_flipped_byte_in_a_log_is_named_or_harmless(run, tmp_path_factory, place, bit):
+def test_a_flipped_byte_in_a_log_costs_only_its_line(run, tmp_path_factory, place, bit):
     copy, content = tmp_path_factory.mktemp("run"), bytearray(run.log_file.read_bytes())
     shutil.copy(run.folder / "config.json", copy)
     content[int(place * len(content))] ^= 1 << bit
     Run(copy).log_file.write_bytes(content)
-    try:
-        assert Run(copy).log() == run.log()
-    except UserError as error:
-        assert "log.jsonl is damaged" in str(error)
+    whole, kept = run.log(), Run(copy).log()
+    # A flipped newline joins two lines.
+    assert len(kept) >= len(whole) - 2
+    assert all(entry in whole for entry in kept)
 
 
 def test_two_ranks_train_as_one_process_does_and_resume(store, tmp_path):
