@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import Literal
 
-from daren.settings import MAX_STEPS, Count, Positive, Weight
+from daren.settings import MAX_STEPS, Count, Positive, Size, Weight
 from rpmgen.errors import UserError, require_between
 
 
@@ -24,6 +24,8 @@ class Stage:
     freeze_encoder: bool = False
     rate_factor: Positive = 1.0
     """Multiplies the model's learning rates."""
+    batch_factor: Size = 1
+    """Multiplies the batch of puzzles. Under a frozen encoder a large one costs little."""
     decay: bool = False
     """Warm the rates up over the first twentieth of the stage, then lower them along a cosine."""
 
@@ -43,7 +45,10 @@ class Stage:
 
 def in_steps(stages: Sequence[Stage], steps_per_epoch: int, total: int | None = None) -> tuple[Stage, ...]:
     """The stages with their epochs turned into steps, then scaled in proportion so that they add up to `total`."""
-    lengths = [stage.steps if stage.epochs is None else math.ceil(stage.epochs * steps_per_epoch) for stage in stages]
+    lengths = [
+        stage.steps if stage.epochs is None else math.ceil(stage.epochs * steps_per_epoch / stage.batch_factor)
+        for stage in stages
+    ]
     if not sum(lengths):
         raise UserError("The recipe has no steps to run.")
     if total is not None:

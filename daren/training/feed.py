@@ -17,7 +17,8 @@ from rpmgen.store.reader import Store
 
 @dataclass(frozen=True)
 class _Needs:
-    puzzles: bool
+    puzzles: int
+    """In a batch; 0 for none."""
     grid: bool
     codes: bool
     """Whether the puzzles' panels are encoded once, by a frozen encoder."""
@@ -40,7 +41,8 @@ class Feed:
     def enter(self, index: int) -> None:
         """Pictures stay loaded if this stage reads what the last one did. Codes do not: the encoder may have moved."""
         self._stage = self._config.recipe.stages[index]
-        needs = _Needs(self._stage.needs_puzzles, self._stage.needs_grid, self._reuses_codes(self._stage))
+        puzzles = self._batch_size * self._stage.batch_factor if self._stage.needs_puzzles else 0
+        needs = _Needs(puzzles, self._stage.needs_grid, self._reuses_codes(self._stage))
         seed = (self._config.seed, index)
         if needs == self._loaded and not needs.codes:
             for loader in self._loaders():
@@ -71,7 +73,7 @@ class Feed:
         if needs.puzzles:
             self._puzzles = PuzzleLoader(
                 self._store,
-                batch_size=self._batch_size,
+                batch_size=needs.puzzles,
                 seed=seed,
                 device=self._device,
                 memory_gb=self._config.memory_gb,
@@ -95,5 +97,6 @@ class Feed:
         """Whether the encoder is frozen, no puzzle's pixels are needed, and the stage meets panels more than once."""
         if not stage.freeze_encoder or stage.reconstructs - {"grid"}:
             return False
-        drawn = stage.steps * self._batch_size * (CONTEXT_PANELS + self._store.choice_count("train"))
+        puzzles = stage.steps * self._batch_size * stage.batch_factor
+        drawn = puzzles * (CONTEXT_PANELS + self._store.choice_count("train"))
         return drawn > self._store.record("panels").shape[0]
