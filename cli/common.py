@@ -17,13 +17,18 @@ from rpmgen.plugins import allow
 
 QUOTES = "'\""
 PATH = click.Path(path_type=Path)
-TRAINING_PACKAGES = {"numba", "torch", "safetensors", "matplotlib", "tensorboard"}
+# The extra that installs each optional package.
+EXTRAS = {
+    "numba": "metrics",
+    "pyarrow": "parquet",
+    **dict.fromkeys(["matplotlib", "psutil", "safetensors", "tensorboard", "torch"], "train"),
+}
 
 store_argument = click.argument("store", type=PATH)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 workers_option = click.option("--workers", type=int, help="Local processes.  [default: one per core, up to 8]")
 scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
-overwrite_option = click.option("--overwrite", is_flag=True, help="Replace what is already at --out.")
+overwrite_option = click.option("--overwrite", is_flag=True, help="Replace what this command wrote at --out before.")
 
 
 def _import_allowed(context: click.Context, _option: click.Parameter, modules: tuple[str, ...]) -> None:
@@ -62,34 +67,60 @@ def with_flags(message: str, command: click.Command) -> str:
     return re.sub(r"`([a-z_]+)=([^`]*)`", flag, message)
 
 
+class _FlagFormatter(logging.Formatter):
+    """Shows flags in a command's logs, as in its errors."""
+
+    def __init__(self, context: click.Context) -> None:
+        super().__init__()
+        self._context = context
+
+    def format(self, record: logging.LogRecord) -> str:
+        return with_flags(super().format(record), _running(self._context))
+
+
+def _running(context: click.Context) -> click.Command:
+    """The subcommand that a group's context has started."""
+    commands = context.command.commands if isinstance(context.command, click.Group) else {}
+    return commands.get(context.invoked_subcommand or "", context.command)
+
+
 class Commands(click.Group):
     """Turns every failure that a user can fix into one message."""
 
     def invoke(self, ctx: click.Context) -> Any:
+        handler = logging.StreamHandler(sys.stderr)
+        handler.setFormatter(_FlagFormatter(ctx))
         for package in ("rpmgen", "daren"):
             logger = logging.getLogger(package)
-            logger.handlers = [logging.StreamHandler(sys.stderr)]
+            logger.handlers = [handler]
             logger.setLevel(logging.INFO)
         try:
             return super().invoke(ctx)
         except UserError as error:
-            command = self.get_command(ctx, ctx.invoked_subcommand or "") or self
-            raise click.ClickException(with_flags(str(error), command)) from None
+            raise click.ClickException(with_flags(str(error), _running(ctx))) from None
         except ModuleNotFoundError as error:
-            if (error.name or "").partition(".")[0] not in TRAINING_PACKAGES:
+            package = (error.name or "").partition(".")[0]
+            if package not in EXTRAS:
                 raise
             raise click.ClickException(
-                f'This needs {error.name}. In the checkout, run: pip install ".[train]"'
+                f'This needs {package}. In the checkout, run: pip install ".[{EXTRAS[package]}]"'
             ) from None
         except MemoryError:
             raise click.ClickException("Out of memory. Ask for less, or close other programs.") from None
         except BrokenPipeError:
             raise
         except OSError as error:
-            full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-            advice = " Free some space and run the command again; finished work is kept." if full else ""
-            place = f": {error.filename}" if error.filename else ""
-            raise click.ClickException(f"{error.strerror or error}{place}.{advice}") from None
+            raise click.ClickException(_explained(error)) from None
+
+
+def _explained(error: OSError) -> str:
+    # NumPy reports a write that a full disk cut short with no error number.
+    is_cut_short = error.errno is None and re.fullmatch(r"\d+ requested and \d+ written", str(error))
+    cause = "A file could not be written whole, so the disk is probably full" if is_cut_short else error.strerror
+    place = f": {error.filename}" if error.filename else ""
+    is_full = is_cut_short or error.errno in (errno.ENOSPC, errno.EDQUOT)
+    advice = " Free some space and run the command again." if is_full else ""
+    return f"{cause or error}{place}.{advice}"
 
 
 def command_group(description: str, commands: list[click.Command]) -> click.Group:

@@ -7,6 +7,7 @@ lands where the link points.
 |---|---|---|
 | One file | `FileDestination.writing` | a file that `is_ours` recognizes |
 | A folder | `FolderDestination.staging`, then `publish` | a folder in which `files_of` accounts for every entry |
+| Files in a folder that stays | `check_folder`, then a `FileDestination` for each | |
 """
 
 import json
@@ -50,6 +51,7 @@ class FileDestination:
     Args:
         kind: What the command writes, for messages: "a packed store".
         is_ours: Whether an existing file, which is never empty, is of that kind. It may raise on any other.
+            With None, no file is ever replaced.
         overwrite: False refuses even a file of ours.
         argument: The name of the caller's argument, for messages.
     """
@@ -58,12 +60,12 @@ class FileDestination:
         self,
         out: str | os.PathLike[str],
         kind: str,
-        is_ours: Callable[[Path], bool] = is_signed,
+        is_ours: Callable[[Path], bool] | None = is_signed,
         *,
         overwrite: bool = True,
         argument: str = "out",
     ) -> None:
-        self.path = _followed(Path(out), argument)
+        self.path = followed(Path(out), argument)
         self._name = out
         self._kind = kind
         self._is_ours = is_ours
@@ -86,19 +88,15 @@ class FileDestination:
             raise UserError(f"{self._name} exists and is not a file. Move it, or {another}.")
         if self.path.stat().st_size == 0:  # As `mktemp` leaves it: there is nothing to lose.
             return
-        if not self._recognizes():
+        if self._is_ours is None:
+            raise UserError(f"{self._name} already exists. Delete it yourself, or {another}.")
+        if not _recognizes(self._is_ours, self.path):
             raise UserError(
                 f"{self._name} already exists and is not {self._kind} as we wrote it, so it will not be replaced. "
                 f"Delete it yourself, or {another}."
             )
         if not self._overwrite:
             raise UserError(f"{self._name} already exists. Pass `overwrite=True` to replace it, or {another}.")
-
-    def _recognizes(self) -> bool:
-        try:
-            return self._is_ours(self.path)
-        except Exception:  # Each format's reader fails in its own way on a stranger's file.
-            return False
 
 
 class FolderDestination:
@@ -119,7 +117,7 @@ class FolderDestination:
         *,
         overwrite: bool = False,
     ) -> None:
-        self.path = _followed(Path(out), "out")
+        self.path = followed(Path(out), "out")
         self._name = out
         self._kind = kind
         self._files_of = files_of
@@ -130,10 +128,11 @@ class FolderDestination:
         self.work = partial_path(self.path)
 
     @contextmanager
-    def staging(self, plan: object, keep_if_refused: bool = False) -> Iterator[Path]:
-        """The locked work folder, whose `RESULT` is to be published. It holds what an earlier try at `plan` left.
+    def staging(self, plan: object, *, resume: bool = True, keep_if_refused: bool = False) -> Iterator[Path]:
+        """The locked work folder, whose `RESULT` is to be published.
 
-        An interruption keeps it for a rerun. A `UserError` discards unfinished work, unless `keep_if_refused`.
+        An interruption keeps it, and with `resume` a rerun of the same `plan` finds it as it was. A
+        `UserError` discards unfinished work, unless `keep_if_refused`.
         """
         plan_file = self.work / _PLAN
         plan_text = json.dumps(msgspec.to_builtins(plan), sort_keys=True).encode()
@@ -142,8 +141,8 @@ class FolderDestination:
         try:
             with sole_writer(self.work, self.path):
                 self._check()
-                resumes = plan_file.exists() and plan_file.read_bytes() == plan_text and (self.work / RESULT).exists()
-                if not resumes:
+                is_same_plan = plan_file.exists() and plan_file.read_bytes() == plan_text
+                if not (resume and is_same_plan and (self.work / RESULT).exists()):
                     self._clear_work()
                     plan_file.write_bytes(plan_text)
                 try:
@@ -226,8 +225,22 @@ class FolderDestination:
             shutil.rmtree(self.work / name, ignore_errors=True)
 
 
-def _followed(path: Path, argument: str) -> Path:
-    """The absolute path with no links in it."""
+def check_folder(out: str | os.PathLike[str], argument: str = "out") -> None:
+    """Refuse a path that is no folder and cannot become one, for a command that adds files to a folder."""
+    path = followed(Path(out), argument)
+    if path.exists() and not path.is_dir():
+        raise UserError(f"{out} exists and is not a folder. Choose another `{argument}=`.")
+
+
+def _recognizes(is_ours: Callable[[Path], bool], file: Path) -> bool:
+    try:
+        return is_ours(file)
+    except Exception:  # Each format's reader fails in its own way on a stranger's file.
+        return False
+
+
+def followed(path: Path, argument: str) -> Path:
+    """The absolute path with no links in it. Refuses a link to nothing, and a path below a file."""
     target = Path(os.path.realpath(path))
     if path.is_symlink() and not path.exists():
         raise UserError(f"{path} is a link to {target}, which does not exist. Mend it, or change `{argument}=`.")

@@ -173,7 +173,10 @@ class SymbolicFamily(Family):
         return np.stack([by_attribute.get(name, never) for name in self.attribute_names], axis=1)
 
     def panel_values(self, panels: np.ndarray) -> list[dict[str, Any]]:
-        """For flat rows of `panels`, each one's factor values, as JSON can hold them. Each key keeps one type."""
+        """For flat rows of `panels`, each one's factor values, as JSON can hold them.
+
+        They become columns of a table, so every panel has the same keys, and each key keeps one type.
+        """
         return [dict(zip(self.attribute_names, values, strict=True)) for values in self.attributes(panels).tolist()]
 
     def panel_texts(self, split: str, panels: np.ndarray) -> list[str]:

@@ -17,3 +17,12 @@ def store_info(store: Store | str | os.PathLike[str]) -> dict[str, Any]:
     files = store.path.rglob("*") if store.path.is_dir() else [store.path]
     info["bytes"] = sum(path.stat().st_size for path in files if path.is_file())
     return msgspec.to_builtins(info)
+
+
+def plain(value: object, separator: str = ", ") -> str:
+    """A value from a manifest, as a person would write it."""
+    if isinstance(value, dict):
+        return "; ".join(f"{key} {plain(item)}" for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return separator.join(plain(item, "+") for item in value)
+    return str(value)

@@ -9,6 +9,7 @@ Only a module that the user names is ever imported:
 
 import importlib
 import inspect
+import shlex
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
@@ -92,9 +93,9 @@ def require_allowed(names: str | Iterable[str], origin: object) -> None:
     modules = {name.partition(":")[0] for name in names if ":" in name}
     missing = sorted(module for module in modules if module not in sys.modules)
     if missing:
-        flags = " ".join(f"--allow {module}" for module in missing)
+        flags = " ".join(f"--allow {shlex.quote(module)}" for module in missing)
         raise UserError(
-            f"{origin} needs code from outside rpmgen: {', '.join(missing)}. Importing a module runs it. "
+            f"{origin} needs code from outside this project: {', '.join(missing)}. Importing a module runs it. "
             f"If you trust it, pass {flags}; in Python, import it first."
         )
 

@@ -7,6 +7,8 @@ from string import ascii_uppercase
 
 import numpy as np
 
+SIDE = 3
+"""The panels in a row, and in a column, of a puzzle's matrix."""
 CONTEXT_PANELS = 8
 TRANSPOSED_CONTEXT = (0, 3, 6, 1, 4, 7, 2, 5)
 DIRECTIONS = ("rows", "columns")

@@ -1,23 +1,107 @@
-"""Contact sheets: puzzles drawn so that a person can solve them."""
+"""Sheets: puzzles drawn so that a person can solve them."""
 
 import math
 import os
+from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
 from rpmgen.destination import SIGNATURE, FileDestination
-from rpmgen.errors import UserError
+from rpmgen.errors import UserError, require_between
 from rpmgen.family import Family, family_of
-from rpmgen.puzzles import CONTEXT_PANELS, Puzzles
+from rpmgen.puzzles import CONTEXT_PANELS, SIDE, Puzzles, choice_letter, puzzle_id
 from rpmgen.store.reader import Store, as_store
 
 MAX_PUZZLES = 100
-SHEET_COLUMNS = 3
-MIN_PANEL_WIDTH, MAX_PANEL_WIDTH = 96, 192
-GAP, MARGIN, LINE = 6, 22, 20
-INK, FRAME, RIGHT = "#202020", "#909090", "#009e73"
+PUZZLES_ACROSS = 3
+
+# In pixels. A smaller panel is enlarged by a whole number, which keeps it sharp.
+MIN_PANEL_SIDE = 96
+MAX_PANEL_SIDE = 320
+MIN_CELL_WIDTH = 40
+GAP = 8
+MARGIN = 20
+LETTER_SIZE = 22
+LETTER_ROW = 36
+QUESTION_MARK_SIZE = 40
+CAPTION_SIZE = 15
+CAPTION_ROW = 20
+MARK_WIDTH = 4
+
+INK = "#202020"
+FRAME = "#909090"
+BLANK = "#f0f0f0"
+RIGHT = "#009e73"
+
+Corner = tuple[int, int]
+
+
+class _Layout:
+    """Where one puzzle's panels go, and the frames and letters that every puzzle of that shape shares."""
+
+    def __init__(self, panel_shape: tuple[int, ...], choice_count: int) -> None:
+        height, width, channels = panel_shape
+        longest = max(height, width)
+        self.zoom = math.ceil(MIN_PANEL_SIDE / longest) if longest <= MAX_PANEL_SIDE else MAX_PANEL_SIDE / longest
+        self.width = max(1, round(width * self.zoom))
+        self.height = max(1, round(height * self.zoom))
+        self._step = max(self.width, MIN_CELL_WIDTH) + GAP
+        across = SIDE if choice_count % SIDE == 0 or choice_count < SIDE else SIDE + 1
+        self._sheet_width = 2 * MARGIN + across * self._step - GAP
+        self._divider = MARGIN + SIDE * (self.height + GAP) - GAP + MARGIN
+        self.cells = self._rows(SIDE * SIDE, SIDE, MARGIN, self.height + GAP)
+        # A letter stands above its choice, and nearer to it than to the row before.
+        choice_row = LETTER_ROW + self.height + GAP
+        self.choices = self._rows(choice_count, across, self._divider + GAP + LETTER_ROW, choice_row)
+        self.background = np.atleast_3d(np.asarray(self._draw_background("L" if channels == 1 else "RGB")))
+
+    def box(self, corner: Corner, border: int) -> tuple[int, int, int, int]:
+        left, top = corner
+        return left - border, top - border, left + self.width + border - 1, top + self.height + border - 1
+
+    def fitted(self, panel: np.ndarray) -> np.ndarray:
+        if self.zoom == 1:
+            return panel
+        resampling = Image.Resampling.NEAREST if self.zoom > 1 else Image.Resampling.BOX
+        return np.atleast_3d(np.asarray(picture(panel).resize((self.width, self.height), resampling)))
+
+    def _rows(self, count: int, across: int, top: int, row_height: int) -> list[Corner]:
+        """The top left corners of panels in centred rows."""
+        left = (self._sheet_width - (across - 1) * self._step - self.width) // 2
+        return [(left + index % across * self._step, top + index // across * row_height) for index in range(count)]
+
+    def _draw_background(self, mode: str) -> Image.Image:
+        bottom = self.choices[-1][1] + self.height + MARGIN
+        image = Image.new(mode, (self._sheet_width, bottom), "white")
+        pen = ImageDraw.Draw(image)
+        for corner in self.cells + self.choices:
+            pen.rectangle(self.box(corner, 1), BLANK, FRAME)
+        left, top = self.cells[-1]
+        centre = (left + self.width / 2, top + self.height / 2)
+        pen.text(centre, "?", INK, ImageFont.load_default(min(QUESTION_MARK_SIZE, max(self.height, GAP))), "mm")
+        pen.line((MARGIN, self._divider, self._sheet_width - MARGIN, self._divider), INK, width=2)
+        font = ImageFont.load_default(LETTER_SIZE)
+        for index, (left, top) in enumerate(self.choices):
+            pen.text((left + self.width / 2, top - GAP), choice_letter(index), INK, font, "ms")
+        return image
+
+
+_layout = lru_cache(maxsize=8)(_Layout)
+
+
+def sheet_pixels(panels: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+    """One puzzle's matrix and lettered choices, from its panels alone, so that it can give nothing away.
+
+    The panels and the result are uint8 (H, W, C).
+    """
+    layout = _layout(panels[0].shape, len(panels) - CONTEXT_PANELS)
+    sheet = layout.background.copy()
+    for (left, top), panel in zip(layout.cells[:CONTEXT_PANELS] + layout.choices, panels, strict=True):
+        sheet[top : top + layout.height, left : left + layout.width] = layout.fitted(panel)
+    return sheet
 
 
 def draw_sheet(
@@ -29,26 +113,28 @@ def draw_sheet(
     count: int = 6,
     answers: bool = False,
 ) -> Image.Image:
-    """Draw `count` puzzles of a split (by default `test`), and save the picture if `out` is given."""
+    """Draw several puzzles side by side, each under its id.
+
+    Args:
+        out: Also save the picture here. An earlier sheet is replaced, and any other file never is.
+        split: By default `test`, or else the store's first.
+        start, count: The number of the first puzzle, from 0, and how many to draw.
+        answers: Mark each answer, and name the rules.
+    """
     store = as_store(store)
     split = split or ("test" if "test" in store.manifest.splits else next(iter(store.manifest.splits)))
-    if not 1 <= count <= MAX_PUZZLES:
-        raise UserError(f"--count must be between 1 and {MAX_PUZZLES}, not {count}.")
-    if not 0 <= start < store.count(split):
-        raise UserError(f"--start must be between 0 and {store.count(split) - 1}, the last puzzle of {split}.")
+    require_between("count", count, 1, MAX_PUZZLES)
+    require_between("start", start, 0, store.count(split) - 1)
     if out is not None and Image.registered_extensions().get(Path(out).suffix.lower()) not in Image.SAVE:
         raise UserError(f"Cannot tell a picture format from the name {out}. End it with .png.")
     destination = None if out is None else FileDestination(out, "a sheet")
     puzzles = store.puzzles(split, start, start + count)
-    captions = family_of(store).describe_rules(puzzles) if answers else [[] for _ in range(len(puzzles))]
-    cards = [
-        _card(pixels, f"{split} {start + index}", int(puzzles.answer[index]) if answers else None, captions[index])
-        for index, pixels in enumerate(store.take("panels", puzzles.panels))
-    ]
-    width, height, columns = cards[0].width, max(card.height for card in cards), min(SHEET_COLUMNS, len(cards))
-    sheet = Image.new("RGB", (columns * width, math.ceil(len(cards) / columns) * height), "white")
-    for index, card in enumerate(cards):
-        sheet.paste(card, (index % columns * width, index // columns * height))
+    rules = family_of(store).describe_rules(puzzles) if answers else [[] for _ in range(len(puzzles))]
+    cards = []
+    for index, panels in enumerate(store.take("panels", puzzles.panels)):
+        answer = int(puzzles.answer[index]) if answers else None
+        cards.append(_card(panels, puzzle_id(split, start + index), answer, rules[index]))
+    sheet = _side_by_side(cards)
     if destination is not None:
         with destination.writing() as temporary:
             save_signed(sheet, temporary)
@@ -73,39 +159,30 @@ def picture(panel: np.ndarray) -> Image.Image:
     return Image.fromarray(panel[..., 0] if panel.shape[-1] == 1 else panel)
 
 
-def _card(panels: np.ndarray, title: str, answer: int | None, caption: list[str]) -> Image.Image:
-    _, height, width, _ = panels.shape
-    longest = max(height, width)
-    zoom = math.ceil(MIN_PANEL_WIDTH / longest) if longest <= MAX_PANEL_WIDTH else MAX_PANEL_WIDTH / longest
-    width, height = max(1, round(width * zoom)), max(1, round(height * zoom))
-    choice_count = len(panels) - CONTEXT_PANELS
-    columns = 3 if choice_count % 3 == 0 or choice_count < 6 else 4
-    choices_top = MARGIN + LINE + 3 * (height + GAP) + MARGIN
-    caption_top = choices_top + math.ceil(choice_count / columns) * (height + GAP + LINE)
-    size = (2 * MARGIN + columns * (width + GAP) - GAP, caption_top + len(caption) * LINE + MARGIN)
-    card = Image.new("RGB", size, "white")
-    pen, font = ImageDraw.Draw(card), ImageFont.load_default(15)
-
-    def place(panel: np.ndarray | None, left: int, top: int, colour: str = FRAME, thickness: int = 1) -> None:
-        pen.rectangle(
-            (left - thickness, top - thickness, left + width + thickness - 1, top + height + thickness - 1), colour
-        )
-        if panel is None:
-            pen.rectangle((left, top, left + width - 1, top + height - 1), "#f0f0f0")
-            pen.text((left + width / 2, top + height / 2), "?", INK, ImageFont.load_default(40), anchor="mm")
-        else:
-            resampling = Image.Resampling.NEAREST if zoom >= 1 else Image.Resampling.BOX
-            card.paste(picture(panel).resize((width, height), resampling), (left, top))
-
-    indent = MARGIN + (columns - 3) * (width + GAP) // 2
-    pen.text((indent, MARGIN - 2), title, INK, font)
-    for cell, panel in enumerate([*panels[:CONTEXT_PANELS], None]):
-        place(panel, indent + cell % 3 * (width + GAP), MARGIN + LINE + cell // 3 * (height + GAP))
-    for choice, panel in enumerate(panels[CONTEXT_PANELS:]):
-        left, top = MARGIN + choice % columns * (width + GAP), choices_top + choice // columns * (height + GAP + LINE)
-        place(panel, left, top, *((RIGHT, 4) if choice == answer else (FRAME, 1)))
-        label = f"{choice + 1} (answer)" if choice == answer else str(choice + 1)
-        pen.text((left + width / 2, top + height + 6), label, RIGHT if choice == answer else INK, font, anchor="mt")
-    for index, text in enumerate(caption):
-        pen.text((MARGIN, caption_top + index * LINE), text, INK, font)
+def _card(panels: np.ndarray, title: str, answer: int | None, rules: list[str]) -> Image.Image:
+    """A puzzle's sheet with a title above it, and perhaps its solution."""
+    sheet = picture(sheet_pixels(panels)).convert("RGB")
+    caption = rules
+    if answer is not None:
+        layout = _layout(panels[0].shape, len(panels) - CONTEXT_PANELS)
+        ImageDraw.Draw(sheet).rectangle(layout.box(layout.choices[answer], MARK_WIDTH), None, RIGHT, MARK_WIDTH)
+        caption = [f"Answer: {choice_letter(answer)}", *rules]
+    caption_top = CAPTION_ROW + sheet.height
+    card = Image.new("RGB", (sheet.width, caption_top + (len(caption) + 1) * CAPTION_ROW), "white")
+    card.paste(sheet, (0, CAPTION_ROW))
+    pen = ImageDraw.Draw(card)
+    font = ImageFont.load_default(CAPTION_SIZE)
+    pen.text((card.width / 2, CAPTION_ROW), title, INK, font, "mm")
+    for line, text in enumerate(caption):
+        pen.text((MARGIN, caption_top + line * CAPTION_ROW), text, INK, font, "lm")
     return card
+
+
+def _side_by_side(cards: list[Image.Image]) -> Image.Image:
+    width = cards[0].width
+    height = max(card.height for card in cards)
+    across = min(PUZZLES_ACROSS, len(cards))
+    sheet = Image.new("RGB", (across * width, math.ceil(len(cards) / across) * height), "white")
+    for index, card in enumerate(cards):
+        sheet.paste(card, (index % across * width, index // across * height))
+    return sheet

@@ -61,12 +61,14 @@ def verify_store(store: Store | str | os.PathLike[str], *, workers: int | None =
     for name, split in manifest.splits.items():
         if found[name] != split.content_hash:
             raise UserError(f"The content of {name} in {store.path} does not have the manifest's hash.")
+    if hashes.store_hash(found) != manifest.content_hash:
+        raise UserError(f"The content of {store.path} does not have the manifest's hash.")
     findings: Counter[str] = Counter()
     for run in runs:
         findings.update(run.findings)
     unsolvable = ("solving: this store does not know what its panels show",)
     return Verification(
-        content_hash=hashes.store_hash(found),
+        content_hash=manifest.content_hash,
         shards=sum(len(record.shards) for record in manifest.checksums.values()),
         puzzles=sum(split.count for split in manifest.splits.values()),
         solved=sum(run.solved for run in runs),

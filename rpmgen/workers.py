@@ -1,5 +1,6 @@
 """Runs tasks in this process, in local processes or on a Dask cluster, behind one ordered `map`."""
 
+import multiprocessing
 import os
 import signal
 import threading
@@ -7,13 +8,14 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from multiprocessing.connection import Connection
 from typing import TypeVar
 
 import loky
 
-from rpmgen.errors import UserError
+from rpmgen.errors import UserError, require_between
 from rpmgen.plugins import make_findable, named_modules
 
 Task = TypeVar("Task")
@@ -25,6 +27,7 @@ MAX_WORKERS = 1024
 CLUSTER_BACKLOG = 256
 CONNECT_SECONDS = 10
 FIRST_WORKER_SECONDS = 3600
+SAFE_PATH = "PYTHONSAFEPATH"
 
 
 @dataclass(frozen=True)
@@ -57,24 +60,44 @@ def start_workers(
     """`count` local processes (by default one per core, up to `most`), or the workers of a Dask scheduler."""
     if count is None:
         count = max(1, min(loky.cpu_count(), most, DEFAULT_MAX_WORKERS))
-    if not 1 <= count <= MAX_WORKERS:
-        raise UserError(f"The number of workers must be between 1 and {MAX_WORKERS}, not {count}.")
+    require_between("workers", count, 1, MAX_WORKERS)
     if scheduler:
         with _cluster(scheduler) as workers:
             yield workers
     elif count == 1:
         yield Workers()
     else:
-        # loky, unlike multiprocessing, neither forks a threaded process nor runs the caller's script again.
-        executor = loky.ProcessPoolExecutor(count, initializer=_start_worker, initargs=(os.getpid(), named_modules()))
+        with _processes(count) as workers:
+            yield workers
+
+
+@contextmanager
+def _processes(count: int) -> Iterator[Workers]:
+    """loky, unlike multiprocessing, neither forks a threaded process nor runs the caller's script again."""
+    # Nothing is ever sent down this pipe. It closes when this process ends, however that happens.
+    watched_end, held_end = multiprocessing.Pipe(duplex=False)
+    with watched_end, held_end, _current_folder_hidden():
+        executor = loky.ProcessPoolExecutor(count, initializer=_start_worker, initargs=(watched_end, named_modules()))
         try:
             yield Workers(count, executor)
         except BrokenExecutor as error:
             raise UserError(
-                "A worker process died, often for lack of memory. Run the command again with fewer --workers."
+                "A worker process died, often for lack of memory. Run the command again with fewer `workers=`."
             ) from error
         finally:
             executor.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _current_folder_hidden() -> Iterator[None]:
+    """A new interpreter would look in the current folder first, and run any `random.py` that lies there."""
+    was_set = SAFE_PATH in os.environ
+    os.environ.setdefault(SAFE_PATH, "1")
+    try:
+        yield
+    finally:
+        if not was_set:
+            os.environ.pop(SAFE_PATH, None)
 
 
 @contextmanager
@@ -92,7 +115,7 @@ def _cluster(address: str) -> Iterator[Workers]:
     try:
         from distributed import Client
     except ImportError:
-        raise UserError('--scheduler needs Dask. In the checkout, run: pip install ".[cluster]"') from None
+        raise UserError('`scheduler=` needs Dask. In the checkout, run: pip install ".[cluster]"') from None
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -113,7 +136,14 @@ def exit_with_parent(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _start_worker(parent: int, modules: dict[str, str]) -> None:
+def _start_worker(from_parent: Connection, modules: dict[str, str]) -> None:
     make_findable(modules)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    exit_with_parent(parent)
+    threading.Thread(target=_exit_when_closed, args=(from_parent,), daemon=True).start()
+
+
+def _exit_when_closed(from_parent: Connection) -> None:
+    """Stop writing as soon as the process that started this one is killed."""
+    with suppress(EOFError, OSError):
+        from_parent.recv_bytes()
+    os._exit(1)

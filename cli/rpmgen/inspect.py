@@ -23,7 +23,7 @@ def info(store: Path, as_json: bool) -> None:
     Example:
       rpmgen info sprites.zarr
     """
-    from rpmgen.info import store_info
+    from rpmgen.info import plain, store_info
 
     found = store_info(store)
     if as_json:
@@ -33,9 +33,9 @@ def info(store: Path, as_json: bool) -> None:
         ["source", f"{source['name']} ({source['status']})"],
         ["format", f"version {found['format_version']}, {found['bytes'] / 1e6:,.1f} MB"],
         ["content hash", found["content_hash"]],
-        *([name, _plain(arrays[name]["shape"], " x ")] for name in ("panels", "grid/panels") if name in arrays),
-        *([key.replace("_", " "), _plain(value)] for key, value in found["spec"].items() if value is not None),
-        *(["held out", f"{key}: {_plain(v)}"] for key, v in found["held_out"].items() if v and key != "regime"),
+        *([name, plain(arrays[name]["shape"], " x ")] for name in ("panels", "grid/panels") if name in arrays),
+        *([key.replace("_", " "), plain(value)] for key, value in found["spec"].items() if value is not None),
+        *(["held out", f"{key}: {plain(v)}"] for key, v in found["held_out"].items() if v and key != "regime"),
         *(
             ["factor", f"{f['name']}: keeps {len(f['keep'])} of {f['size']}{'' if f['rule'] else ', never a rule'}"]
             for f in found["factors"]
@@ -145,11 +145,3 @@ def _audit_column(split: "SplitAudit") -> dict[str, str]:
     column["puzzles where a wrong choice has the answer's pixels"] = f"{split.twins:,}"
     column["repeated puzzles"] = f"{split.repeated_puzzles:,}"
     return column
-
-
-def _plain(value: object, separator: str = ", ") -> str:
-    if isinstance(value, dict):
-        return "; ".join(f"{key} {_plain(item)}" for key, item in value.items())
-    if isinstance(value, list | tuple):
-        return separator.join(_plain(item, "+") for item in value)
-    return str(value)

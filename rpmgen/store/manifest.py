@@ -1,6 +1,7 @@
 """A store's root attributes: what it holds, how it was made, and the checksums that prove it whole."""
 
 import math
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,6 +30,8 @@ class Provenance:
 
 @dataclass(frozen=True)
 class ArrayRecord:
+    """One array of a store, which is cut into shards along its first axis."""
+
     shape: tuple[int, ...]
     dtype: str
     shard_rows: int
@@ -46,6 +49,8 @@ class ArrayRecord:
 
 @dataclass(frozen=True)
 class SplitRecord:
+    """One split of a store."""
+
     count: int
     spec: dict[str, Any] = field(default_factory=dict)
     """What this split's puzzles may be, in its family's terms."""
@@ -54,7 +59,7 @@ class SplitRecord:
 
 @dataclass(frozen=True)
 class Manifest:
-    """A producer describes its store; the writer adds the checksums and hashes."""
+    """What a store holds and how it was made. A family describes it, and the writer adds the checksums and hashes."""
 
     family: str
     """A key of `rpmgen.family.FAMILIES`, or `MODULE:CLASS`: decides how rules are encoded and checked."""
@@ -69,6 +74,17 @@ class Manifest:
     content_hash: str = ""
     generator_revision: int = 1
     """The `Spec.revision` that made a generated store. Stores that record none have the first."""
+
+    def __post_init__(self) -> None:
+        # These become the names of files, so a received store must not lead anywhere else with them.
+        parts = [*self.splits, *(part for array in self.checksums for part in array.split("/"))]
+        for part in parts:
+            if not re.fullmatch(r"[\w-]+", part):
+                raise ValueError(f"{part!r} cannot be the name of a split or an array")
+
+    def __repr__(self) -> str:
+        counts = {name: split.count for name, split in self.splits.items()}
+        return f"<Manifest of {self.source.name}: family {self.family}, splits {counts}, hash {self.content_hash}>"
 
     @property
     def space(self) -> FactorSpace:

@@ -99,7 +99,7 @@ class Store:
             key = shard_key(array, index, len(shape))
             raise UserError(
                 f"{self.path} is damaged: shard {key} is missing or does not match its checksum. "
-                "Copy the store again, or rebuild it with `rpmgen rebuild`."
+                "Copy the store again, or make it again with `rpmgen rebuild` or `rpmgen import`."
             )
         return values
 

@@ -230,7 +230,7 @@ def writing_store(
     Start workers inside this block, so that they have stopped before it cleans up.
     """
     destination = check_destination(out, overwrite)
-    with destination.staging(plan, keep_if_refused):
+    with destination.staging(plan, keep_if_refused=keep_if_refused):
         yield StoreWriter(destination)
 
 

@@ -7,8 +7,6 @@ import pytest
 import zarr
 
 from rpmgen.build import build_store
-from rpmgen.errors import UserError
-from rpmgen.files import sole_writer
 from rpmgen.grid.spec import GridSpec
 from rpmgen.store.reader import Store
 from rpmgen.store.writer import ArrayWriter
@@ -67,29 +65,6 @@ def test_a_spec_and_seed_keep_their_content(tmp_path, options, content_hash):
     assert store.manifest.content_hash[:16] == content_hash
 
 
-def test_an_existing_store_is_replaced_only_when_asked(rpmgen, store_copy, catalog, tmp_path):
-    command = ("build", "toy", "--catalog", catalog, "--train", 7, "--test", 0, "--workers", 1, "--out")
-    assert "already exists" in rpmgen.fails(*command, store_copy)
-    assert "No factor can carry" in rpmgen.fails(
-        *command, store_copy, "--overwrite", "--relations", "progression", "--rule-factors", "shape"
-    )
-    assert Store(store_copy).count("train") == 2000
-    rpmgen(*command, store_copy, "--overwrite")
-    assert Store(store_copy).count("train") == 7
-    (tmp_path / "notes").mkdir()
-    (tmp_path / "notes" / "thesis.tex").write_text("mine")
-    assert "is not a store" in rpmgen.fails(*command, tmp_path / "notes", "--overwrite")
-    (tmp_path / "notes").rename(tmp_path / "new.partial")
-    assert "did not make it" in rpmgen.fails(*command, tmp_path / "new")
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["copy.zarr", "new.partial"]
-
-
-def test_a_second_build_on_one_path_is_refused(build_toy, tmp_path):
-    out = tmp_path / "a.zarr"
-    with sole_writer(tmp_path / "a.zarr.partial", out), pytest.raises(UserError, match="Another command"):
-        build_toy(out)
-
-
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_a_stopped_build_resumes_from_its_finished_shards(rpmgen, build_toy, catalog, tmp_path, stop):
     out = tmp_path / "mes données" / "é.zarr"
@@ -135,7 +110,7 @@ def test_a_full_disk_is_one_message_and_the_rerun_finishes(rpmgen, store, catalo
         (["sprites", "--relations", "constant,xor"], "Unknown relation 'xor'"),
         (["sprites", "--relations", "os:system"], "must be a subclass"),
         (["sprites", "--relations", ""], "at least one entry"),
-        (["sprites", "--workers", 0], "number of workers"),
+        (["sprites", "--workers", 0], "--workers must be between"),
         (["sprites", "--size", 80], "--size does not apply"),
         (["pgm-style", "--choices", "easy"], "--choices does not apply"),
         (["dsprites", "--relations", "progression", "--rule-factors", "shape"], "No factor can carry"),

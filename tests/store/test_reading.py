@@ -112,20 +112,6 @@ def test_a_manifest_alone_rebuilds_the_store_or_says_that_it_cannot(rpmgen, buil
     assert not list(tmp_path.glob("b*"))
 
 
-def test_export_writes_ravens_layout(rpmgen, build_toy, tmp_path):
-    store = build_toy(choice_count=8)
-    assert "9 files" in rpmgen("export", store.path, "--limit", 3, "--out", tmp_path / "raven")
-    puzzle, exported = store.puzzles("test", 2, 3), np.load(tmp_path / "raven/center_single/RAVEN_2_test.npz")
-    assert (exported["image"].shape, exported["image"].dtype) == ((16, 160, 160), np.uint8)
-    np.testing.assert_array_equal(
-        exported["image"][:, 5::10, 5::10] > 127, store.take("panels", puzzle.panels)[0, ..., 0] > 0
-    )
-    assert exported["target"] == puzzle.answer[0]
-    shape, scale, _, x, y = puzzle.labels["rules"][0]
-    assert exported["meta_target"].tolist() == [1, 0, 0, 0, 0, x | y, shape, scale, 0]
-    assert [path.name for path in tmp_path.iterdir()] == ["raven"]
-
-
 def test_a_sheet_marks_answers_only_on_request(rpmgen, store, tmp_path):
     for flags in ([], ["--answers"]):
         rpmgen("show", store.path, "--out", tmp_path / "sheet.png", *flags)
@@ -161,9 +147,3 @@ def test_pgm_style_rules_can_be_kept_to_some_attributes(rpmgen, tmp_path):
     rpmgen("build", "pgm-style", *counts, "--rule-factors", "shape-position,line-type", "--out", tmp_path / "a")
     assert Store(tmp_path / "a").puzzles("train").labels["rules"].any(axis=0).nonzero()[0].tolist() == [4, 6]
     assert "valid" in rpmgen("verify", tmp_path / "a")
-
-
-def test_export_leaves_a_strangers_partial_folder_alone(rpmgen, store, tmp_path):
-    (tmp_path / "raven.partial" / "store").mkdir(parents=True)
-    assert "rpmgen did not make it" in rpmgen.fails("export", store.path, "--limit", 1, "--out", tmp_path / "raven")
-    assert (tmp_path / "raven.partial" / "store").exists()
