@@ -27,6 +27,7 @@ MODELS = {
     "daren": "daren.models.daren:Daren",
     "encoder-reasoner": "daren.models.encoder_reasoner:EncoderReasoner",
     "evidence": "daren.evidence.model:EvidenceModel",
+    "scl": "daren.models.scl:Scl",
 }
 OPTIONS = "options."
 

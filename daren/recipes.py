@@ -80,6 +80,11 @@ def vae_wren() -> Recipe:
     )
 
 
+def scl() -> Recipe:
+    """Wu et al.'s Scattering Compositional Learner, trained on the answer."""
+    return Recipe("scl", (Stage("reason", epochs=100, reason=True, decay=True),), model="scl", batch_size=32)
+
+
 def evidence() -> Recipe:
     """Discrete slots, and a reasoner that sums over the rule exactly. It has its own encoder and objective."""
     stages = (
@@ -92,7 +97,7 @@ def evidence() -> Recipe:
 
 RECIPES: dict[str, Callable[[], Recipe]] = {
     recipe.__name__.replace("_", "-"): recipe
-    for recipe in (daren, evidence, staged_wren, e2e_wren, cnn_wren, vae_wren, true_factors)
+    for recipe in (daren, evidence, staged_wren, e2e_wren, cnn_wren, vae_wren, scl, true_factors)
 }
 
 

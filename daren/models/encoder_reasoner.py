@@ -153,10 +153,6 @@ class EncoderReasoner(PanelModel):
             losses |= self.vae_losses(given.pictures, self.encode(given.pictures), given.progress)
         return losses
 
-    def puzzle_codes(self, batch: PuzzleBatch) -> Tensor:
-        """(B, 8 + A, E). Under a frozen encoder the batch holds them already."""
-        return batch.panels if batch.encoded else self.encode_puzzles(batch.panels)
-
     def reasoning_losses(self, codes: Tensor, batch: PuzzleBatch) -> dict[str, Tensor]:
         if self.objective and self.sampling.reason_on_samples:
             latents = sample(*codes.chunk(2, dim=2))

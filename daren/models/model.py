@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from daren.batch import DataShape, StepInput
+from daren.batch import DataShape, PuzzleBatch, StepInput
 from daren.config import Recipe, Stage
 from daren.settings import Positive
 from rpmgen.errors import UserError
@@ -133,6 +133,10 @@ class PanelModel(Model):
 
     def encode_puzzles(self, panels: Tensor) -> Tensor:
         return self.encode(panels.flatten(0, 1)).unflatten(0, panels.shape[:2])
+
+    def puzzle_codes(self, batch: PuzzleBatch) -> Tensor:
+        """(B, 8 + A, E). Under a frozen encoder the batch holds them already."""
+        return batch.panels if batch.encoded else self.encode_puzzles(batch.panels)
 
     @classmethod
     def has_latents(cls, recipe: Recipe) -> bool:

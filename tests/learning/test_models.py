@@ -62,7 +62,7 @@ def test_the_label_never_reaches_the_reasoner(shape, batch, recipe):
     assert torch.equal(*seen)
 
 
-@pytest.mark.parametrize("recipe", ["daren", "e2e-wren", "evidence"])
+@pytest.mark.parametrize("recipe", ["daren", "e2e-wren", "evidence", "scl"])
 @torch.no_grad()
 def test_each_choice_is_scored_alone(shape, batch, recipe):
     model = model_of(shape, recipe).eval()

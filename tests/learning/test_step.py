@@ -14,7 +14,7 @@ from daren.models.model import LOGGED_ONLY
 from daren.training.step import Step
 from tests.learning.helpers import DEVICES, model_of, needs_cuda, step_input
 
-RECIPES = ["daren", "staged-wren", "e2e-wren", "cnn-wren", "vae-wren", "evidence"]
+RECIPES = ["daren", "staged-wren", "e2e-wren", "cnn-wren", "vae-wren", "evidence", "scl"]
 
 
 @pytest.mark.parametrize("device", DEVICES)
