@@ -25,7 +25,7 @@ def print_splits(results: "StoreResults") -> None:
         facts = [f"hash {split['content_hash'][:HASH_DIGITS]}", f"chance {split['chance']:.1%}"]
         if split["shortcut"] is not None:
             facts.append(f"{split['shortcut']:.1%} without finding the rule")
-        if split.get("missing"):
+        if split["missing"]:
             facts.append(f"{split['missing']:,} missing, counted as wrong")
         click.echo(f"\n{name} ({'; '.join(facts)})")
         rows = [_row(label, group) for label, group in _groups(split).items()]

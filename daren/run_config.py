@@ -9,6 +9,7 @@ import msgspec
 
 from daren.batch import DataShape
 from daren.config import Recipe, Stage
+from rpmgen.factors import Factor
 from rpmgen.store.manifest import Provenance
 from rpmgen.store.reader import Store
 
@@ -22,11 +23,14 @@ class TrainingData:
     source: Provenance
     spec: dict[str, Any]
     held_out: dict[str, Any]
+    factors: tuple[Factor, ...] = ()
 
     @classmethod
     def of(cls, store: Store) -> "TrainingData":
         manifest = store.manifest
-        return cls(manifest.content_hash, manifest.family, manifest.source, manifest.spec, manifest.held_out)
+        return cls(
+            manifest.content_hash, manifest.family, manifest.source, manifest.spec, manifest.held_out, manifest.factors
+        )
 
 
 @dataclass(frozen=True)

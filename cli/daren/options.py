@@ -14,6 +14,7 @@ def _settings(_context: click.Context, _option: click.Parameter, pairs: tuple[st
 
 device_option = click.option("--device", help="cpu, cuda or cuda:N.  [default: cuda if there is one]")
 run_argument = click.argument("run", type=PATH)
+model_argument = click.argument("model", type=PATH)
 other_store_argument = click.argument("store", type=PATH, required=False)
 settings_option = click.option(
     "--set", "settings", multiple=True, callback=_settings, metavar="KEY=VALUE", help="Change the recipe."

@@ -1,1 +1,1 @@
-"""Accuracy and disentanglement of a trained model."""
+"""Accuracy, reconstruction and disentanglement of a trained model."""

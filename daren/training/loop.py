@@ -17,7 +17,7 @@ from torch import Tensor
 from daren import ranks
 from daren.checkpoint import Checkpoint
 from daren.config import Runtime, Stage
-from daren.evaluation.predict import Validation
+from daren.evaluation.validation import Validation
 from daren.migration import without_unbuilt_parts
 from daren.run import Run
 from daren.training.feed import Feed

@@ -51,8 +51,8 @@ class Contents:
             used[puzzles.panels] = True
             context = identities.take(puzzles.context)
             choices = np.sort(identities.take(puzzles.choices), axis=1)
-            top_rows.append(_fingerprint(context[:, :TOP_ROW_PANELS]))
-            whole_puzzles.append(_fingerprint(np.concatenate([context, choices], axis=1)))
+            top_rows.append(fingerprint(context[:, :TOP_ROW_PANELS]))
+            whole_puzzles.append(fingerprint(np.concatenate([context, choices], axis=1)))
             repeated_choices += int((choices[:, 1:] == choices[:, :-1]).any(axis=1).sum())
             twins += int(has_twin_of_answer(puzzles, digests).sum())
         return cls(
@@ -84,11 +84,11 @@ def panel_identities(family: Family, digests: np.ndarray) -> np.ndarray:
             rows = np.arange(start, min(start + PANELS_AT_ONCE, len(digests)))
             rows = rows[family.known(rows)]
             if len(rows):
-                identities[rows] = _fingerprint(family.attributes(rows))
+                identities[rows] = fingerprint(family.attributes(rows))
     return identities
 
 
-def _fingerprint(rows: np.ndarray) -> np.ndarray:
+def fingerprint(rows: np.ndarray) -> np.ndarray:
     """One hash for each row of integers."""
     odd_weights = scramble(np.arange(rows.shape[1])) | np.uint64(1)
     return scramble(rows.astype(np.uint64) @ odd_weights)

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from rpmgen.csv_table import plain, read_lines, read_table
+from rpmgen.destination import FileDestination
 from rpmgen.errors import UserError
-from rpmgen.files import replacing
 from rpmgen.grading.results import NO_ANSWER
 from rpmgen.puzzles import choice_letter, letter_index, parse_puzzle_id, puzzle_id
 from rpmgen.store.reader import Store
@@ -26,6 +26,8 @@ BLANKS = {"", "-", "na", "n/a", "#n/a", "nan", "none", "null"}
 # A column with a gap in it is saved as decimals.
 WHOLE_NUMBER = re.compile(r"([0-9]{1,9})([.,]0*)?")
 MAX_SHOWN = 40
+JSON_SUFFIXES = (".json", ".jsonl")
+WRITTEN_COLUMNS = ("id", "choice", "answered_by_model")
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,14 +62,28 @@ def read_answers(answers: Answers, store: Store) -> dict[str, np.ndarray]:
     return chosen
 
 
-def write_answers(path: Path, chosen: Mapping[str, np.ndarray]) -> None:
-    """A CSV that `read_answers` reads back."""
-    with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+def answers_destination(path: str | os.PathLike[str]) -> FileDestination:
+    """Where `write_answers` may write. It replaces only a file with its own header, so never a person's answers."""
+    if Path(path).suffix.lower() in JSON_SUFFIXES:
+        raise UserError(f"Answers are written as CSV. Give `answers=` a name that ends in .csv, not {path}.")
+
+    def is_ours(file: Path) -> bool:
+        return read_lines(file)[0].strip() == ",".join(WRITTEN_COLUMNS)
+
+    return FileDestination(path, "a model's answers", is_ours, argument="answers")
+
+
+def write_answers(destination: FileDestination, chosen: Mapping[str, np.ndarray], name: str) -> None:
+    """A CSV that `read_answers` reads back as `chosen`. `name` says who answered."""
+    # A spreadsheet would run a cell that starts as a formula does.
+    name = name.lstrip("=+-@ \t\r\n")
+    with destination.writing() as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(["id", "choice"])
+        writer.writerow(WRITTEN_COLUMNS)
         for split, positions in chosen.items():
             for number, position in enumerate(positions.tolist()):
-                writer.writerow([puzzle_id(split, number), "" if position == NO_ANSWER else choice_letter(position)])
+                letter = "" if position == NO_ANSWER else choice_letter(position)
+                writer.writerow([puzzle_id(split, number), letter, name])
 
 
 def _entries(answers: Answers) -> Iterator[Entry]:
@@ -79,7 +95,7 @@ def _entries(answers: Answers) -> Iterator[Entry]:
     path = Path(answers)
     lines = read_lines(path)
     first = next((line.strip() for line in lines if line.strip()), "")
-    is_json = first.startswith("{") or path.suffix.lower() in (".json", ".jsonl")
+    is_json = first.startswith("{") or path.suffix.lower() in JSON_SUFFIXES
     yield from _json_entries(path, lines) if is_json else _csv_entries(path)
 
 

@@ -52,11 +52,9 @@ def grade_answers(
     for split in checked_splits(store, splits or answered):
         puzzles = store.puzzles(split, 0, limit)
         chosen = given[split][:limit] if split in given else np.full(len(puzzles), NO_ANSWER)
-        missing = int((chosen == NO_ANSWER).sum())
-        if missing:
-            log.warning(f"{missing:,} of the {len(puzzles):,} '{split}' puzzles have no answer, and count as wrong.")
         results[split] = split_results(store, split, puzzles, chosen)
-        results[split]["missing"] = missing
+        if missing := results[split]["missing"]:
+            log.warning(f"{missing:,} of the {len(puzzles):,} '{split}' puzzles have no answer, and count as wrong.")
     default_name = "answers" if isinstance(answers, Mapping) else Path(answers).stem
     return {"name": name or default_name, **store_results(store, results)}
 

@@ -31,8 +31,8 @@ class SplitResults(Accuracy):
     by_relation: dict[str, Accuracy]
     by_rule: dict[str, Accuracy]
     by_layout: NotRequired[dict[str, Accuracy]]
-    missing: NotRequired[int]
-    """For graded answers: how many puzzles had none. They count as wrong."""
+    missing: int
+    """How many puzzles had no answer. They count as wrong."""
 
 
 class StoreResults(TypedDict):
@@ -89,6 +89,7 @@ def split_results(store: Store, split: str, puzzles: Puzzles, chosen: np.ndarray
     groups["rule"] = {" ".join(rule): members for rule, members in family.rules(puzzles).items()}
     results: dict[str, Any] = {
         **accuracy_of(right, choice_count),
+        "missing": int((chosen == NO_ANSWER).sum()),
         "chance": 1 / choice_count,
         "shortcut": shortcut_score(store, split),
         "content_hash": store.manifest.splits[split].content_hash,

@@ -10,7 +10,7 @@ from scipy.stats import binomtest
 
 from rpmgen.errors import UserError
 from rpmgen.grading.accuracy import accuracy_of
-from rpmgen.grading.answers import read_answers, write_answers
+from rpmgen.grading.answers import answers_destination, read_answers, write_answers
 from rpmgen.grading.grade import grade_answers, read_grade
 
 
@@ -30,7 +30,7 @@ def test_groups_and_missing_answers_are_counted(rpmgen, store, file):
     rule_counts = (puzzles.labels["rules"] > 0).sum(axis=1)
     # Right with one rule, wrong with two, and silent with three.
     chosen = np.select([rule_counts == 1, rule_counts == 2], [puzzles.answer, (puzzles.answer + 1) % 6], np.int8(-1))
-    write_answers(file, {"test": chosen})
+    write_answers(answers_destination(file), {"test": chosen}, "mine")
     results = json.loads(rpmgen("grade", file, store.path, "--json"))
     assert results == grade_answers(file, store)
     assert (results["name"], list(results["splits"])) == ("mine", ["test"])

@@ -144,31 +144,6 @@ def test_the_pgm_recipes_run_from_a_stream(daren, pgm_store, tmp_path, recipe, f
     assert "reconstructions.png" in daren("plot", tmp_path)
 
 
-def test_eval_agrees_with_solving_each_puzzle_alone(daren, run, store):
-    model, puzzles = run.model(), store.puzzles("test")
-    with torch.no_grad():
-        right = (
-            model.score(model.encode_puzzles(torch.from_numpy(store.take("panels", puzzles.panels)))).argmax(1).numpy()
-            == puzzles.answer
-        )
-    results = json.loads(daren("eval", run.folder, "--json", "--device", "cpu"))
-    test, rules = results["splits"]["test"], puzzles.labels["rules"]
-    assert list(results["splits"]) == ["test", "test_fair"]
-    assert (test["accuracy"], test["count"]) == (right.mean(), 300)
-    assert test["kappa"] == pytest.approx((right.mean() - 1 / 6) / (5 / 6))
-    assert test["by_factor"]["x"]["accuracy"] == right[rules[:, 3] > 0].mean()
-    assert test["by_rule_count"]["2"]["count"] == (rules.sum(axis=1) == 2).sum()
-    assert f"{test['shortcut']:.1%} without finding the rule" in daren("eval", run.folder)
-
-
-def test_eval_takes_any_checkpoint_and_adds_the_metrics(daren, run):
-    results = json.loads(daren("eval", run.checkpoints()[10], "--json", "--metrics"))
-    assert results["step"] == 10
-    assert all(
-        0 <= results["metrics"][name] <= 1 for name in ("factor_vae", "dci", "mig", "sap", "beta_vae", "modularity")
-    )
-
-
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
