@@ -16,7 +16,8 @@ from .models.model import PanelModel as PanelModel
 from .models.model import answer_losses as answer_losses
 from .models.reasoner import Reasoner as Reasoner
 from .objectives.regularizers import Objective as Objective
+from .reports.table import list_runs as list_runs
+from .reports.table import make_table as make_table
 from .run import Run as Run
 from .sweep.runner import run_sweep as run_sweep
-from .sweep.table import make_table as make_table
 from .training.train import train as train

@@ -67,7 +67,7 @@ def test_every_command_line_parses_and_every_help_has_one(rpmgen, daren):
 
 def test_the_example_sweep_is_valid(folder, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "docs/examples")
-    (folder / "sweep.toml").write_text(blocks(ROOT / "docs/experiments.md", "toml")[0])
+    (folder / "sweep.toml").write_text(blocks(ROOT / "docs/experiments.md", "toml")[1])
     assert len(read_sweep(folder / "sweep.toml")) == 18
 
 

@@ -2,8 +2,9 @@
 
 from ..common import command_group
 from .evaluate import evaluate
-from .report import plot, sweep, table
+from .report import plot, table
 from .score import score
+from .sweep import sweep
 from .train import train
 
 main = command_group(

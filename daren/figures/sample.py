@@ -8,11 +8,14 @@ import torch
 from torch import Tensor
 
 from daren.evaluation.predict import encode_rows
-from daren.models.model import Model
+from daren.models.model import PanelModel
 from daren.objectives.elbo import prior_divergence
+from rpmgen.grid.stored import grid_values
+from rpmgen.puzzles import CONTEXT_PANELS
 from rpmgen.store.reader import Store
 
 SAMPLE_SIZE = 5000
+MIN_SAMPLE_SIZE = 16
 MAX_SAMPLE_BYTES = 2**28
 MAX_SHOWN_LATENTS = 12
 
@@ -24,23 +27,23 @@ class Pictures:
     """Each picture's value of each factor; empty where the store does not know."""
 
     @classmethod
-    def of(cls, store: Store, split: str) -> "Pictures":
-        """From the grid where there is one, else from the split's first puzzles."""
-        size = min(SAMPLE_SIZE, max(16, MAX_SAMPLE_BYTES // store.record("panels").row_bytes))
-        space, random = store.manifest.space, np.random.default_rng(0)
+    def of(cls, store: Store, split: str, size: int = SAMPLE_SIZE) -> "Pictures":
+        """At random from the grid where there is one, else from the split's first puzzles."""
+        size = max(MIN_SAMPLE_SIZE, min(size, MAX_SAMPLE_BYTES // store.record("panels").row_bytes))
+        space = store.manifest.space
+        random = np.random.default_rng(0)
         if "grid/panels" in store:
-            rows = random.integers(space.grid.cell_count, size=size)
-            return cls(
-                store.take("grid/panels", rows), dict(zip(space.grid.names, space.grid.values(rows).T, strict=True))
-            )
-        rows = random.permutation(store.puzzles(split, 0, size // 8).context.ravel())
+            values = grid_values(store)
+            rows = random.integers(len(values), size=size)
+            return cls(store.take("grid/panels", rows), dict(zip(space.grid.names, values[rows].T, strict=True)))
+        rows = random.permutation(store.puzzles(split, 0, size // CONTEXT_PANELS).context.ravel())
         factors = dict(zip(space.names, store.take("factors", rows).T, strict=True)) if "factors" in store else {}
         return cls(store.take("panels", rows), factors)
 
 
 @dataclass(frozen=True)
 class Encoded:
-    model: Model
+    model: PanelModel
     pictures: Pictures
     device: torch.device
 
@@ -57,16 +60,18 @@ class Encoded:
         return self.model.log_variance(self.codes)
 
     @cached_property
-    def divergences(self) -> np.ndarray:
-        """Each latent's mean KL divergence from the prior."""
-        assert self.log_variances is not None
+    def divergences(self) -> np.ndarray | None:
+        """Each latent's mean KL divergence from the prior, where the model has a posterior."""
+        if self.log_variances is None:
+            return None
         return prior_divergence(self.model.represent(self.codes), self.log_variances).mean(dim=0).cpu().numpy()
 
-    @property
+    @cached_property
     def leading(self) -> np.ndarray:
-        """The open latents that carry most, most first."""
-        latents = torch.arange(len(self.divergences), device=self.device)[self.model.open_latents()].cpu().numpy()
-        return latents[np.argsort(-self.divergences[latents], kind="stable")[:MAX_SHOWN_LATENTS]]
+        """The open latents that carry most, most first: by their KL, or else by their variance."""
+        weights = self.means.var(axis=0) if self.divergences is None else self.divergences
+        latents = torch.arange(len(weights), device=self.device)[self.model.open_latents()].cpu().numpy()
+        return latents[np.argsort(-weights[latents], kind="stable")[:MAX_SHOWN_LATENTS]]
 
     @torch.no_grad()
     def decode(self, latents: np.ndarray) -> np.ndarray:

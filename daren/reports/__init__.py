@@ -1,0 +1,1 @@
+"""Tables over evaluated runs and graded answers, from a sweep or not."""
