@@ -27,7 +27,7 @@ from rpmgen.store.reader import Store
 FAMILIES = {
     "grid": "rpmgen.grid.family:GridFamily",
     "pgm-style": "rpmgen.pgm.family:PgmStyleFamily",
-    "pgm": "rpmgen.pgm.published:PgmFamily",
+    "pgm": "rpmgen.pgm.imported:PgmFamily",
     "raven": "rpmgen.raven.imported:RavenFamily",
 }
 DATASET_FAMILY = "grid"

@@ -35,7 +35,7 @@ def build_pgm_style(
         render=render,
         size=spec.size,
         scene_axes={"field": SCENE_BYTES},
-        label_axes={"rules": ("attribute",)},
+        label_axes={"rules": ("attribute",), "direction": ("attribute",)},
     )
     options = BuildOptions(workers=workers, scheduler=scheduler, overwrite=overwrite, original=original)
     return build_drawn(manifest, generator, Path(out), options)

@@ -1,4 +1,4 @@
-"""What each of the eight regimes keeps for its test split, and how puzzles are dealt to splits."""
+"""What each of the eight regimes keeps for its test split."""
 
 from dataclasses import dataclass
 from itertools import combinations
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rpmgen.draws import scramble
-from rpmgen.pgm.scenes import VALUES
+from rpmgen.pgm.scenes import COLOURS, VALUE_COUNTS
 from rpmgen.pgm.triples import (
     AND,
     ATTRIBUTES,
@@ -27,7 +27,6 @@ from rpmgen.pgm.triples import (
     XOR,
 )
 
-SPLITS = ("train", "val", "test")
 GRADED = (SIZE, COLOUR, LINE_COLOUR)
 """The attributes whose values a regime can hold out."""
 
@@ -53,31 +52,37 @@ class Regime:
         """The colours and sizes that a split shows."""
         if split == "test" and self.test_values:
             return self.test_values
-        return tuple(value for value in range(VALUES) if value not in self.test_values)
+        return tuple(value for value in range(COLOURS) if value not in self.test_values)
 
     def admits(self, split: str, rules: np.ndarray) -> np.ndarray:
-        return has_any(rules, self.combinations) == (split == "test" and bool(self.combinations))
+        """Which of the (N, 7) rules the split may have."""
+        is_held_out = has_any(rules, self.combinations)
+        return is_held_out if split == "test" and self.combinations else ~is_held_out
 
     def held_out(self) -> dict[str, Any]:
         """For the manifest."""
         if self.test_values:
-            return {"values": {ATTRIBUTES[attribute]: list(self.test_values) for attribute in GRADED}}
-        return {"rules": [" + ".join(map(_name, terms)) for terms in self.combinations]} if self.combinations else {}
+            values = {
+                ATTRIBUTES[attribute]: [value for value in self.test_values if value < VALUE_COUNTS[attribute]]
+                for attribute in GRADED
+            }
+            return {"values": values}
+        if self.combinations:
+            return {"rules": [" + ".join(map(_name, terms)) for terms in self.combinations]}
+        return {}
 
 
 def has_any(rules: np.ndarray, wanted: tuple[tuple[Term, ...], ...]) -> np.ndarray:
     """Which of the (N, 7) rules have all the terms of some combination."""
     found = np.zeros(len(rules), bool)
     for terms in wanted:
-        found |= np.all([rules[:, at] > 0 if code is None else rules[:, at] == code for code, at in terms], axis=0)
+        found |= np.all([_has_term(rules, term) for term in terms], axis=0)
     return found
 
 
-def belongs(split: str, lines: np.ndarray) -> np.ndarray:
-    """Whether a seedless hash deals the (N, 6, 7) attribute sets of the two complete lines to this split."""
-    sets = lines.reshape(len(lines), -1).astype(np.uint64)
-    sixteenth = scramble(sets @ scramble(np.arange(sets.shape[1]))) % np.uint64(16)
-    return {"train": sixteenth < 14, "val": sixteenth == 14, "test": sixteenth == 15}[split]
+def _has_term(rules: np.ndarray, term: Term) -> np.ndarray:
+    relation, attribute = term
+    return rules[:, attribute] > 0 if relation is None else rules[:, attribute] == relation
 
 
 def _name(term: Term) -> str:
@@ -86,12 +91,14 @@ def _name(term: Term) -> str:
 
 
 def _held_out_pairs(count: int) -> tuple[tuple[Term, ...], ...]:
+    """A fixed, arbitrary pick of the pairs of triples that can share a puzzle."""
     pairs = [
         (first, second)
         for first, second in combinations(TRIPLES, 2)
         if first[1] != second[1] and (first[1], second[1]) != (NUMBER, POSITION) and (first, second) not in CLASHES
     ]
-    return tuple(pairs[index] for index in sorted(np.argsort(scramble(np.arange(len(pairs))))[:count]))
+    shuffled = np.argsort(scramble(np.arange(len(pairs))))
+    return tuple(pairs[index] for index in sorted(shuffled[:count]))
 
 
 _HELD_OUT_TRIPLES = (

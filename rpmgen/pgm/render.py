@@ -1,128 +1,170 @@
-"""Scenes to pixels. Lengths are in pixels of a 160x160 panel."""
+"""Scenes to pixels: lines on white, then shapes over them. Every part is drawn once, and then copied into place."""
 
-import math
-from functools import cache, reduce
+from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
-from rpmgen.pgm.scenes import FIELDS, LINES, VALUES
+from rpmgen.draws import scramble
+from rpmgen.pgm.coverage import FULL, filled, stroked
+from rpmgen.pgm.outlines import (
+    CELL,
+    FILLS,
+    LINE_GREYS,
+    LINE_WIDTH,
+    OUTLINE_WIDTH,
+    PANEL,
+    SPECK,
+    SPECK_DARKNESS,
+    WIDTHS,
+    ring_outline,
+    shape_outline,
+    straight_strokes,
+)
+from rpmgen.pgm.scenes import COLOURS, FIELDS, LINE_NAMES, LINES, SHAPE_NAMES, SIZES, TYPES
 from rpmgen.pgm.triples import COLOUR, LINE_COLOUR, SIZE, TYPE
 
-PANEL = 160
-CELL = 40
-SAMPLES = 4
-"""Along each side of a pixel, for antialiasing."""
-FILLS = (23, 46, 69, 93, 116, 139, 162, 186, 209, 232)
-LINE_GREYS = (0, 26, 51, 77, 102, 128, 153, 179, 204, 230)
-SIDES = range(17, 37, 2)
-OUTLINE = 1.25
-LINE_WIDTH = 4
-RING_RADIUS = 32
-# Small enough that the passes over these panels stay in the processor's cache.
-BATCH = 128
+SIDES = (PANEL, PANEL // 2)
+WHITE = 255
+# Few enough that the passes over these panels stay in the processor's cache.
+PIXELS_AT_ONCE = 128 * 80 * 80
 
-# In the order of a progression: corners, clockwise turn in degrees, radius and offset as parts of the side, and how far
-# the middle of an edge is drawn in.
-SHAPES = (
-    *((3, turn, 0.64, 0.16, 1.0) for turn in (0, 90, 180, 270)),
-    (4, 45, math.sqrt(0.5), 0.0, 1.0),
-    (5, 0, 0.56, 0.04, 1.0),
-    (6, 30, 0.56, 0.0, 1.0),
-    (8, 22.5, 0.55, 0.0, 1.0),
-    (48, 0, 0.53, 0.0, 1.0),
-    (5, 0, 0.59, 0.05, 0.6),
-)
+_GREY_OF_BYTE = np.array([WHITE, *LINE_GREYS], np.uint16)
+
+
+@dataclass(frozen=True)
+class Sprites:
+    """Every shape within its slot, in 256ths of a pixel. The black outline takes what the other two parts leave."""
+
+    background: np.ndarray
+    """(types, sizes, cell, cell): how much of what lies under the shape shows."""
+    interior: np.ndarray
+    """(types, sizes, cell, cell): how much of the fill shows."""
+    ink: np.ndarray
+    """(types, sizes, colours, cell, cell): `interior` times the fill's grey."""
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Every line within its panel."""
+
+    coverage: np.ndarray
+    """(lines, size, size), in 256ths."""
+    on_white: np.ndarray
+    """(lines, 1 + colours, size, size): each line alone, by its byte of the scene."""
+    crossings: np.ndarray
+    """The pixels that more than one line can touch, as flat indices."""
 
 
 def render(scenes: np.ndarray, size: int) -> np.ndarray:
     """(P, 33) scenes to (P, size, size, 1) uint8 panels."""
-    panels = np.full((len(scenes), size, size), 255, np.uint8)
-    for start in range(0, len(scenes), BATCH):
-        _draw_lines(panels[start : start + BATCH], scenes[start : start + BATCH])
-        _draw_shapes(panels[start : start + BATCH], scenes[start : start + BATCH])
+    panels = np.empty((len(scenes), size, size), np.uint8)
+    at_once = PIXELS_AT_ONCE // size**2
+    for start in range(0, len(scenes), at_once):
+        batch = slice(start, start + at_once)
+        draw_lines(panels[batch], scenes[batch])
+        _draw_crossings(panels[batch], scenes[batch])
+        draw_shapes(panels[batch], scenes[batch])
     return panels[..., None]
 
 
-def _draw_lines(panels: np.ndarray, scenes: np.ndarray) -> None:
-    """Where lines cross, the darker one shows."""
-    for layers, colours in zip(_line_layers(panels.shape[1]), scenes[:, FIELDS[LINE_COLOUR]].T, strict=True):
-        np.minimum(panels, layers.take(colours, axis=0), out=panels)
+def draw_lines(panels: np.ndarray, scenes: np.ndarray) -> None:
+    """Overwrite (P, size, size) panels with their lines on white. This is right but for where lines cross."""
+    on_white = lines(panels.shape[1]).on_white
+    colours = scenes[:, FIELDS[LINE_COLOUR]]
+    panels[:] = on_white[0].take(colours[:, 0], axis=0)
+    for line in range(1, LINES):
+        np.minimum(panels, on_white[line].take(colours[:, line], axis=0), out=panels)
 
 
-def _draw_shapes(panels: np.ndarray, scenes: np.ndarray) -> None:
-    clear, ink = _sprites(panels.shape[1])
-    cell = clear.shape[-1]
+def draw_shapes(panels: np.ndarray, scenes: np.ndarray) -> None:
+    """Blend the scenes' shapes into (P, size, size) panels."""
+    shapes = sprites(panels.shape[1])
     rows, slots = np.nonzero(scenes[:, FIELDS[TYPE]])
     kind, size, colour = (scenes[:, FIELDS[attribute]][rows, slots] - 1 for attribute in (TYPE, SIZE, COLOUR))
-    grid = panels[:, cell // 2 : -cell // 2, cell // 2 : -cell // 2].reshape(-1, 3, cell, 3, cell)
-    # One item for each row of a cell lets NumPy move the row whole.
-    strips = grid.view(f"V{cell}")[..., 0]
-    cells = (rows, slots // 3, slice(None), slots % 3)
-    blend = clear[kind, size]
-    blend *= np.ascontiguousarray(strips[cells]).view(np.uint8).reshape(blend.shape)
-    blend += ink[kind, size, colour]
-    blend >>= 8
-    strips[cells] = blend.astype(np.uint8).view(strips.dtype)[..., 0]
+    blend = shapes.background[kind, size]
+    blend *= read_cells(panels, rows, slots)
+    blend += shapes.ink[kind, size, colour]
+    blend //= FULL
+    strips = _strips(panels)
+    strips[rows, slots // 3, :, slots % 3] = blend.astype(np.uint8).view(strips.dtype)[..., 0]
+
+
+def read_cells(panels: np.ndarray, rows: np.ndarray, slots: np.ndarray) -> np.ndarray:
+    """A copy of one slot from each of these rows of `panels`: (N, cell, cell)."""
+    strips = np.ascontiguousarray(_strips(panels)[rows, slots // 3, :, slots % 3])
+    return strips[..., None].view(np.uint8)
+
+
+def _strips(panels: np.ndarray) -> np.ndarray:
+    """A view (P, 3, cell, 3) whose items are whole rows of a slot, which NumPy moves much faster than single pixels."""
+    cell = CELL * panels.shape[1] // PANEL
+    slots = slice(cell // 2, cell // 2 + 3 * cell)
+    return panels[:, slots, slots].reshape(-1, 3, cell, 3, cell).view(f"V{cell}")[..., 0]
+
+
+def _draw_crossings(panels: np.ndarray, scenes: np.ndarray) -> None:
+    """PGM paints a panel's lines in random order. Ours shuffles them by a hash of their colours."""
+    coverages, kind_of_pixel = _crossing_kinds(panels.shape[1])
+    colours = scenes[:, FIELDS[LINE_COLOUR]]
+    as_one_number = colours @ (1 + COLOURS) ** np.arange(LINES)
+    order = scramble(as_one_number[:, None] * LINES + np.arange(LINES)).argsort(axis=1)
+    colours = np.take_along_axis(colours, order, axis=1)
+
+    greys = np.full((len(panels), coverages.shape[1]), WHITE, np.uint16)
+    for line, colour in zip(order.T, colours.T[..., None], strict=True):
+        coverage = coverages[line] * (colour > 0)
+        greys = (greys * (FULL - coverage) + _GREY_OF_BYTE[colour] * coverage) // FULL
+    panels.reshape(len(panels), -1)[:, lines(panels.shape[1]).crossings] = greys.astype(np.uint8)[:, kind_of_pixel]
 
 
 @cache
-def _line_layers(size: int) -> np.ndarray:
-    """(6, 11, size, size): each line on white, absent and then in each grey."""
-    x, y = _sample_points(PANEL)
-    slant = math.sqrt(0.5)
-    distances = (
-        (x - y) * slant,
-        (x + y) * slant,
-        x + 0 * y,
-        y + 0 * x,
-        (abs(x) + abs(y) - PANEL / 2) * slant,
-        np.sqrt(x * x + y * y) - RING_RADIUS,
-    )
-    cover = np.stack([_coverage(abs(distance) < LINE_WIDTH / 2, size) for distance in distances])
-    darkness = 255 - np.array([255, *LINE_GREYS])[:, None, None]
-    return (255 - (cover.reshape(LINES, 1, size, size) * darkness + 128) // 256).astype(np.uint8)
+def _crossing_kinds(size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Many pixels of the crossings are covered alike: the (lines, K) different coverages, and each pixel's one."""
+    coverages = lines(size).coverage.reshape(LINES, -1)[:, lines(size).crossings]
+    kinds, kind_of_pixel = np.unique(coverages, axis=1, return_inverse=True)
+    return np.ascontiguousarray(kinds), kind_of_pixel.ravel()
 
 
 @cache
-def _sprites(size: int) -> tuple[np.ndarray, np.ndarray]:
-    """In 256ths: how much background shows, by (type, size), and what the shape adds, by (type, size, colour)."""
-    cell = CELL * size // PANEL
-    clear, inside = np.empty((2, VALUES, VALUES, cell, cell), np.uint16)
-    for kind, shape in enumerate(SHAPES):
-        for step, depth in enumerate(_depths(*shape)):
-            clear[kind, step] = 256 - _coverage(depth > 0, cell)
-            inside[kind, step] = _coverage(depth > OUTLINE, cell)
-    return clear, inside[:, :, None] * np.array(FILLS, np.uint16)[:, None, None] + np.uint16(128)
+def lines(size: int) -> Lines:
+    coverage = _reduced(np.stack([_line_coverage(name) for name in LINE_NAMES]), PANEL // size)
+    by_colour = coverage[:, None]
+    on_white = (WHITE * (FULL - by_colour) + _GREY_OF_BYTE[:, None, None] * by_colour) // FULL
+    speck = np.zeros((PANEL, PANEL))
+    speck[SPECK] = np.multiply(SPECK_DARKNESS, FULL).round()
+    on_white = on_white * (FULL - _reduced(speck, PANEL // size)) // FULL
+    crossings = np.flatnonzero(np.count_nonzero(coverage, axis=0) > 1)
+    return Lines(coverage, on_white.astype(np.uint8), crossings)
 
 
-def _depths(corners: int, turn: float, radius: float, offset: float, pinch: float) -> list[np.ndarray]:
-    """For each size, how far inside the shape each sample point of a cell lies."""
-    x, y = _sample_points(CELL)
-    tips = np.array([_direction(turn + 360 * corner / corners) for corner in range(corners)])
-    sine, minus_cosine = _direction(180 / corners)
-    dip_along, dip_across = pinch * minus_cosine * minus_cosine, -pinch * minus_cosine * sine
-    length = math.sqrt(dip_across * dip_across + (1 - dip_along) * (1 - dip_along))
-    depths = []
-    for side in SIDES:
-        u, v = x + offset * side * tips[0, 0], y + offset * side * tips[0, 1]
-        # Folds the plane onto the half edge beside the nearest corner.
-        along = reduce(np.maximum, (u * tip_x + v * tip_y for tip_x, tip_y in tips))
-        across = np.sqrt(np.maximum(u * u + v * v - along * along, 0))
-        depths.append(((radius * side - along) * dip_across - across * (1 - dip_along)) / length)
-    return depths
+def _line_coverage(name: str) -> np.ndarray:
+    if name == "circle":
+        return stroked(ring_outline(), LINE_WIDTH, PANEL)
+    uncovered = np.full((PANEL, PANEL), FULL)
+    for rectangle in straight_strokes(name):
+        uncovered = uncovered * (FULL - filled(rectangle, PANEL)) // FULL
+    return FULL - uncovered
 
 
-def _direction(degrees: float) -> tuple[float, float]:
-    """Clockwise from straight up. Rounded, since the last bits of a sine differ between systems."""
-    return round(math.sin(math.radians(degrees)), 6), round(-math.cos(math.radians(degrees)), 6)
+@cache
+def sprites(size: int) -> Sprites:
+    background = np.empty((TYPES, SIZES, CELL, CELL), np.int32)
+    interior = np.empty_like(background)
+    for kind, name in enumerate(SHAPE_NAMES):
+        for step, width in enumerate(WIDTHS):
+            polygon = shape_outline(name, width)
+            inside = filled(polygon, CELL).astype(np.int32)
+            not_outline = FULL - stroked(polygon, OUTLINE_WIDTH, CELL)
+            background[kind, step] = (FULL - inside) * not_outline // FULL
+            interior[kind, step] = inside * not_outline // FULL
+    background = _reduced(background, PANEL // size)
+    interior = _reduced(interior, PANEL // size)
+    return Sprites(background, interior, ink=interior[:, :, None] * np.array(FILLS, np.uint16)[:, None, None])
 
 
-def _sample_points(side: int) -> tuple[np.ndarray, np.ndarray]:
-    points = (np.arange(side * SAMPLES) + 0.5) / SAMPLES - side / 2
-    return points[None, :], points[:, None]
-
-
-def _coverage(covered: np.ndarray, size: int) -> np.ndarray:
-    """The covered part of each pixel, in 256ths."""
-    samples = len(covered) // size
-    return covered.reshape(size, samples, -1).sum(axis=1).reshape(size, size, samples).sum(axis=2) * 256 // samples**2
+def _reduced(coverage: np.ndarray, factor: int) -> np.ndarray:
+    """The mean of each block of factor x factor pixels, as uint16."""
+    side = coverage.shape[-1] // factor
+    blocks = coverage.reshape(*coverage.shape[:-2], side, factor, side, factor)
+    return (blocks.sum(axis=(-3, -1)) // factor**2).astype(np.uint16)

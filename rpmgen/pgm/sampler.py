@@ -1,124 +1,177 @@
 """Draws a block of puzzles as scenes.
 
-1. Triples, and which kinds of object appear.
-2. The values that the eight choices give the rules' attributes.
+1. The triples, and a direction for each.
+2. The values that the eight choices give the rules' attributes, and how the other attributes behave.
 3. Only now, the answer.
-4. A context that leads to it, with the unruled attributes, redrawn until it has one reading and belongs to the split.
-5. Each panel's sets of values are dealt to its objects, and a puzzle along columns is transposed.
+4. A context that leads to it, redrawn until it fits no other rule and belongs to the split.
+5. Each panel's sets of values are dealt to its objects.
+
+Shapes: N puzzles, 16 panels, 7 attributes.
 """
+
+import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from rpmgen.draws import Draws
-from rpmgen.pgm.choices import draw_choices
-from rpmgen.pgm.distractors import draw_presence, fill_unruled
-from rpmgen.pgm.lines import OPERATIONS, PAINTS, tables_of
-from rpmgen.pgm.regimes import REGIMES, belongs
-from rpmgen.pgm.scenes import FIELDS, SCENE_BYTES, VALUES
+from rpmgen.errors import UserError
+from rpmgen.pgm.choices import draw_choices, rules_for
+from rpmgen.pgm.dealing import deal
+from rpmgen.pgm.distractors import Distractors, fill_unruled, fixed_distractors, objects_needed, varying_distractors
+from rpmgen.pgm.regimes import REGIMES
+from rpmgen.pgm.rows import FALLING, OPERATIONS, group_by_rule, row_table
+from rpmgen.pgm.scenes import APPEARANCE, LINES, SCENE_BYTES
 from rpmgen.pgm.spec import PgmSpec
-from rpmgen.pgm.triples import CARRIES, CHOICES, DIRECTIONS, NONE, PROGRESSION, RELATIONS, UNION, meta_targets
-from rpmgen.puzzles import CONTEXT_PANELS, TRANSPOSED_CONTEXT
+from rpmgen.pgm.splits import belongs
+from rpmgen.pgm.triples import (
+    ATTRIBUTES,
+    CARRIES,
+    CHOICES,
+    COLUMNS,
+    LINE_COLOUR,
+    NUMBER,
+    OR,
+    PROGRESSION,
+    ROWS,
+    UNION,
+    meta_targets,
+)
+from rpmgen.puzzles import CONTEXT_PANELS, DIRECTIONS, TRANSPOSED_CONTEXT
 
 BLOCK = 1024
 MAX_ROUNDS = 1000
 # A round costs about as much for this many tries as for one, so the last few puzzles get many tries each.
-TRIES_A_ROUND = 512
+MIN_TRIES_PER_ROUND = 512
 
-_BITS = np.arange(2**VALUES)[:, None] >> np.arange(VALUES) & 1
-_NTH_VALUE = np.argsort(1 - _BITS, axis=1, kind="stable").astype(np.uint8)
 _CARRIED = np.array([sum(1 << relation for relation in relations) for relations in CARRIES], np.uint8)
+
+
+@dataclass(frozen=True)
+class _Plans:
+    """The part of each puzzle that is never redrawn, so that rejecting contexts cannot favour some answers."""
+
+    rules: np.ndarray
+    directions: np.ndarray
+    """(N, 7) each."""
+    choices: np.ndarray
+    """(N, 8, 7): the sets of the ruled attributes."""
+    distractors: Distractors
+    answer: np.ndarray
+
+    def __getitem__(self, puzzles: np.ndarray) -> "_Plans":
+        return _Plans(**{name: values[puzzles] for name, values in vars(self).items()})
+
+    @property
+    def recorded_rules(self) -> np.ndarray:
+        return np.where(self.rules == FALLING, PROGRESSION, self.rules)
 
 
 def sample_block(spec: PgmSpec, split: str, block: int) -> dict[str, np.ndarray]:
     """`scenes` (1024, 16, 33), `answer`, `rules`, `direction` and `meta_target`, all uint8."""
     draws = Draws(spec.seed, "pgm-style", split, block)
-    rules, stand_ins = spec.structures(split).draw(draws, BLOCK)
-    presence = draw_presence(draws, rules, spec.distractors)
-    choices = draw_choices(draws, rules, stand_ins, REGIMES[spec.regime].values(split))
-
-    answer = draws.below(CHOICES, BLOCK)
-    rules = np.where(np.bitwise_count(choices[np.arange(BLOCK), answer]) > 1, stand_ins, rules)
-    sets = _draw_panels(draws, spec, split, rules, stand_ins, presence, choices, answer)
-
-    directions = np.array([code for code, name in enumerate(DIRECTIONS) if name in spec.directions], np.uint8)
-    direction = directions[draws.below(len(directions), BLOCK)]
-    sets[direction == 1, :CONTEXT_PANELS] = sets[direction == 1][:, TRANSPOSED_CONTEXT]
+    graded = REGIMES[spec.regime].values(split)
+    plans = _draw_plans(draws, spec, split, graded)
+    sets = _draw_valid_sets(draws, plans, split, graded)
+    scenes = deal(draws, sets.reshape(-1, len(ATTRIBUTES)))
     return {
-        "scenes": _deal(draws, sets.reshape(-1, sets.shape[-1])).reshape(BLOCK, -1, SCENE_BYTES),
-        "answer": answer.astype(np.uint8),
-        "rules": rules,
-        "direction": direction,
-        "meta_target": meta_targets(rules),
+        "scenes": scenes.reshape(BLOCK, -1, SCENE_BYTES),
+        "answer": plans.answer.astype(np.uint8),
+        "rules": plans.recorded_rules,
+        "direction": plans.directions,
+        "meta_target": meta_targets(plans.recorded_rules),
     }
 
 
-def _draw_panels(
-    draws: Draws,
-    spec: PgmSpec,
-    split: str,
-    rules: np.ndarray,
-    stand_ins: np.ndarray,
-    presence: np.ndarray,
-    choices: np.ndarray,
-    answer: np.ndarray,
-) -> np.ndarray:
-    """(N, 16, 7) sets, with the rules along rows. The answer and the choices' ruled values are never redrawn."""
-    graded = REGIMES[spec.regime].values(split)
-    sets = np.concatenate([np.zeros_like(choices), choices], axis=1)
-    answers = choices[np.arange(len(answer)), answer]
-    waiting = np.arange(len(rules))
+def _draw_plans(draws: Draws, spec: PgmSpec, split: str, graded: tuple[int, ...]) -> _Plans:
+    rules, fallbacks = spec.structures(split).draw(draws, BLOCK)
+    allowed = np.array([code for code, name in enumerate(DIRECTIONS) if name in spec.directions], np.uint8)
+    directions = np.where(rules > 0, allowed[draws.below(len(allowed), rules.shape)], ROWS)
+    choices = draw_choices(draws, rules, fallbacks, graded)
+    # A fallback shows sets of values wherever its rule does, and sometimes where it does not.
+    if spec.distractors:
+        distractors = varying_distractors(draws, fallbacks, choices)
+    else:
+        distractors = fixed_distractors(draws, fallbacks, choices, graded)
+
+    answer = draws.below(CHOICES, BLOCK)
+    rules = rules_for(choices[np.arange(BLOCK), answer], rules, fallbacks, graded)
+    return _Plans(rules, directions, choices, distractors, answer)
+
+
+def _draw_valid_sets(draws: Draws, plans: _Plans, split: str, graded: tuple[int, ...]) -> np.ndarray:
+    """(N, 16, 7): for each plan, its first try that passes every test."""
+    sets = np.zeros((BLOCK, CONTEXT_PANELS + CHOICES, len(ATTRIBUTES)), np.uint16)
+    waiting = np.arange(BLOCK)
     for _ in range(MAX_ROUNDS):
-        owners = np.repeat(waiting, -(-TRIES_A_ROUND // len(waiting)))
-        tries = sets[owners]
-        for rows, attribute, table in tables_of(rules[owners], graded):
-            tries[rows, :CONTEXT_PANELS, attribute] = table.draw_context(draws, answers[owners[rows], attribute])
-        # By the stand-ins, which unlike the rules do not depend on the answer.
-        fill_unruled(draws, tries, stand_ins[owners], presence[owners], graded, spec.distractors)
-        good = np.flatnonzero(belongs(split, tries[:, :6]))
-        good = good[_has_one_reading(tries[good, :CONTEXT_PANELS], rules[owners[good]])]
-        done, first = np.unique(owners[good], return_index=True)
-        sets[done] = tries[good[first]]
-        waiting = np.setdiff1d(waiting, done, assume_unique=True)
-        if not len(waiting):
+        owners = np.repeat(waiting, math.ceil(MIN_TRIES_PER_ROUND / len(waiting)))
+        tried_plans = plans[owners]
+        tries = _draw_sets(draws, tried_plans, graded)
+        passed = np.flatnonzero(belongs(split, tries, tried_plans.rules, tried_plans.directions))
+        passed = passed[_has_enough_objects(tries[passed]) & _fits_only_its_rules(tries[passed], tried_plans[passed])]
+        finished, first_passed = np.unique(owners[passed], return_index=True)
+        sets[finished] = tries[passed[first_passed]]
+        waiting = np.setdiff1d(waiting, finished, assume_unique=True)
+        if len(waiting) == 0:
             return sets
-    raise RuntimeError(f"No {split} context was found for the rules {[RELATIONS[code] for code in rules[waiting[0]]]}.")
+    raise UserError(f"This spec leaves too few {split} puzzles. Allow more relations, or distractors.")
 
 
-def _has_one_reading(context: np.ndarray, rules: np.ndarray) -> np.ndarray:
-    """Whether the rows fit the rules and nothing else, and the columns fit nothing."""
-    panels = np.ascontiguousarray(context.swapaxes(0, 1))
-    varies = (panels != panels[0]).any(axis=0)
-    along, across = (_fitting(*panels[list(order)]) * varies for order in (range(6), TRANSPOSED_CONTEXT[:6]))
-    return ((along == np.where(rules == NONE, 0, 1 << rules)) & (across == 0)).all(axis=1)
+def _draw_sets(draws: Draws, plans: _Plans, graded: tuple[int, ...]) -> np.ndarray:
+    """One try at each plan: (N, 16, 7)."""
+    answers = plans.choices[np.arange(len(plans.answer)), plans.answer]
+    context = np.zeros((len(answers), CONTEXT_PANELS, len(ATTRIBUTES)), np.uint16)
+    for rule, puzzles in group_by_rule(plans.rules, graded):
+        context[puzzles, :, rule.attribute] = row_table(rule).draw_context(draws, answers[puzzles, rule.attribute])
+    context = np.where(plans.directions[:, None] == COLUMNS, context[:, TRANSPOSED_CONTEXT], context)
+    sets = np.concatenate([context, plans.choices], axis=1)
+    fill_unruled(draws, sets, plans.rules, plans.distractors, graded)
+    return sets
 
 
-def _fitting(*panels: np.ndarray) -> np.ndarray:
-    """For two lines of (N, 7) sets, a bit for each relation that both fit."""
-    a, b, c, d, e, f = panels
-    fits = {code: (operation(a, b) == c) & (operation(d, e) == f) for code, operation in OPERATIONS.items()}
-    singles = (np.bitwise_count(panels) == 1).all(axis=0)
-    fits[UNION] = singles & (a | b | c == d | e | f) & (np.bitwise_count(a | b | c) == 3)
-    # Single values are powers of two, so equal steps are equal ratios.
-    a, b, c, d, e, f = (panel.astype(np.uint32) for panel in panels)
-    fits[PROGRESSION] = singles & (a != b) & (a * c == b * b) & (d * f == e * e) & (a * e == b * d)
-    return sum(fit.view(np.uint8) << code for code, fit in fits.items()) & _CARRIED
+def _has_enough_objects(sets: np.ndarray) -> np.ndarray:
+    """False where a fixed number of objects cannot show one of the context's sets."""
+    enough = [objects_needed(sets, places) <= np.bitwise_count(sets[..., places]) for places in APPEARANCE]
+    return np.all(enough, axis=(0, 2))
 
 
-def _deal(draws: Draws, sets: np.ndarray) -> np.ndarray:
-    """(P, 7) sets to (P, 33) scenes: each value goes to at least one object, and the other objects repeat some."""
-    scenes = np.zeros((len(sets), SCENE_BYTES), np.uint8)
-    for places, paints in PAINTS.items():
-        rows = np.flatnonzero(sets[:, places])
-        width = scenes[:, FIELDS[paints[0]]].shape[1]
-        occupied = _BITS[:, :width].astype(bool)[sets[rows, places]]
-        for paint in paints:
-            values = sets[rows, paint, None]
-            counts = np.bitwise_count(values)
-            # Sorting puts the occupied places first, in random order; the low bits remember which they are.
-            keys = np.where(occupied, draws.words(occupied.shape) >> 5, 2**27) << 4 | np.arange(width, dtype=np.uint32)
-            turns = np.arange(width)
-            nth = np.where(turns < counts, turns, draws.below(counts, occupied.shape))
-            dealt = np.empty(occupied.shape, np.uint8)
-            np.put_along_axis(dealt, np.sort(keys, axis=1) & 15, _NTH_VALUE[values, nth] + 1, axis=1)
-            scenes[rows, FIELDS[paint]] = dealt * occupied
-    return scenes
+def _fits_only_its_rules(sets: np.ndarray, plans: _Plans) -> np.ndarray:
+    """Whether each rule fits in its own direction, and nothing else fits. An attribute that never changes fits none."""
+    context = np.ascontiguousarray(sets[:, :CONTEXT_PANELS].swapaxes(0, 1))
+    varies = (context != context[0]).any(axis=0)
+    rule_bits = np.where(plans.rules > 0, 1 << plans.recorded_rules, 0)
+    is_right = np.ones(len(sets), bool)
+    for direction, panels in ((ROWS, context), (COLUMNS, context[list(TRANSPOSED_CONTEXT)])):
+        found = _fitting_relations(top=panels[:3], middle=panels[3:6]) * varies
+        is_right &= (found == rule_bits * (plans.directions == direction)).all(axis=1)
+    return is_right
+
+
+def _fitting_relations(top: np.ndarray, middle: np.ndarray) -> np.ndarray:
+    """For two rows of (3, N, 7) sets: (N, 7), with a bit for each relation that both rows fit.
+
+    That includes the two looser readings that published puzzles need, so that no solver finds them by accident.
+    """
+    fits = {
+        relation: (operation(top[0], top[1]) == top[2]) & (operation(middle[0], middle[1]) == middle[2])
+        for relation, operation in OPERATIONS.items()
+    }
+    fits[OR][:, LINE_COLOUR] = _shows_union(top[..., LINE_COLOUR]) & _shows_union(middle[..., LINE_COLOUR])
+
+    are_single = (np.bitwise_count(top) == 1).all(axis=0) & (np.bitwise_count(middle) == 1).all(axis=0)
+    top_values = top[0] | top[1] | top[2]
+    fits[UNION] = are_single & (top_values == middle[0] | middle[1] | middle[2]) & (np.bitwise_count(top_values) == 3)
+    fits[UNION][:, NUMBER] = (np.sort(top[..., NUMBER], axis=0) == np.sort(middle[..., NUMBER], axis=0)).all(axis=0)
+
+    # The set of a single value v is 1 << v, which has v bits below its own.
+    values = np.bitwise_count(np.stack([top, middle]) - 1).astype(np.int8)
+    steps = np.diff(values, axis=1)
+    fits[PROGRESSION] = are_single & (steps == steps[0, 0]).all(axis=(0, 1)) & (steps[0, 0] != 0)
+    return sum(fit.view(np.uint8) << relation for relation, fit in fits.items()) & _CARRIED
+
+
+def _shows_union(colours: np.ndarray) -> np.ndarray:
+    """Whether the third of (3, N) sets of line colours is the union, or part of one that six lines cannot show."""
+    union = colours[0] | colours[1]
+    is_part = colours[2] | union == union
+    return np.where(np.bitwise_count(union) > LINES, is_part, colours[2] == union)

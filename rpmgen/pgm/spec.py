@@ -16,6 +16,7 @@ class PgmSpec(Spec):
     """Puzzles of shapes and lines under the rules of PGM (Barrett et al., 2018)."""
 
     family = "pgm-style"
+    revision = 2
 
     regime: str = "neutral"
     relations: tuple[str, ...] | None = None
@@ -25,8 +26,9 @@ class PgmSpec(Spec):
     rule_factors: tuple[str, ...] | None = None
     """The attributes that may carry a rule, such as shape-size; by default all."""
     directions: tuple[str, ...] = DIRECTIONS
+    """Each rule takes one of these, whatever the puzzle's other rules take."""
     distractors: bool = True
-    """Whether the attributes without a rule vary, or stay fixed within a puzzle."""
+    """Whether the attributes without a rule may vary, or all stay fixed within a puzzle."""
     size: int = 80
 
     def __post_init__(self) -> None:

@@ -14,7 +14,8 @@ CARRIES = (_ANY, _ANY, _ANY, (PROGRESSION, UNION), LOGIC, _ANY, (*LOGIC, UNION))
 """The relations that each attribute can carry."""
 TRIPLES = tuple((relation, attribute) for attribute, relations in enumerate(CARRIES) for relation in relations)
 
-DIRECTIONS = ("rows", "columns")
+ROWS, COLUMNS = range(2)
+"""Positions in `rpmgen.puzzles.DIRECTIONS`."""
 MAX_TRIPLES = 4
 CHOICES = 8
 

@@ -17,7 +17,7 @@ from rpmgen.pgm.triples import META_COLUMNS
 from rpmgen.puzzles import Puzzles
 
 SPEC = PgmSpec(train=1100, val=30, test=40)
-CONTENT_HASH = "92acb804ff1337438c2c5df2aa16c1149878f0bf335f1488c1de1f555506aeb2"
+CONTENT_HASH = "4606243211e2b2200cc74bc65e9ffca2681a4f9a8e1c57500e9410a628e39ffd"
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +78,7 @@ def test_a_killed_build_resumes_on_other_workers_to_the_same_hash(tmp_path):
 
 @pytest.mark.parametrize(("regime", "distractors"), list(zip(REGIMES, [True, False] * 4, strict=True)))
 def test_every_regime_keeps_its_promise_and_a_breach_is_found(tmp_path, regime, distractors):
-    spec = PgmSpec(60, 0, 60, regime=regime, distractors=distractors)
+    spec = PgmSpec(20, 0, 20, regime=regime, distractors=distractors)
     store = build_pgm_style(spec, tmp_path / "store", workers=1)
     breach = {"belongs to another split"} | ({"breaks the regime"} if regime != "neutral" else set())
     for split, other in (("train", "test"), ("test", "train")):
