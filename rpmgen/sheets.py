@@ -63,10 +63,9 @@ class _Layout:
         return left - border, top - border, left + self.width + border - 1, top + self.height + border - 1
 
     def fitted(self, panel: np.ndarray) -> np.ndarray:
-        if self.zoom == 1:
-            return panel
-        resampling = Image.Resampling.NEAREST if self.zoom > 1 else Image.Resampling.BOX
-        return np.atleast_3d(np.asarray(picture(panel).resize((self.width, self.height), resampling)))
+        if self.zoom >= 1:
+            return panel.repeat(int(self.zoom), axis=1).repeat(int(self.zoom), axis=0)
+        return np.atleast_3d(np.asarray(picture(panel).resize((self.width, self.height), Image.Resampling.BOX)))
 
     def _rows(self, count: int, across: int, top: int, row_height: int) -> list[Corner]:
         """The top left corners of panels in centred rows."""

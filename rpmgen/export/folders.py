@@ -23,7 +23,7 @@ def write_sheets(job: Job, out: Path) -> None:
     with new_folder(out) as folder:
         for split in job.counts:
             (folder / split / PANEL_FOLDER).mkdir(parents=True)
-        with closing(job.map(partial(_write_batch, folder))) as batches:
+        with closing(job.map(partial(_write_batch, folder), scratch=folder)) as batches:
             for split, lines in batches:
                 with (folder / split / "metadata.jsonl").open("ab") as metadata:
                     metadata.write(lines)

@@ -1,10 +1,12 @@
 """What every format shares: cutting the puzzles into batches for workers, and reading a batch's pixels."""
 
+import math
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 import numpy as np
@@ -14,18 +16,31 @@ from rpmgen.family import Family, family_of
 from rpmgen.progress import progress
 from rpmgen.puzzles import CONTEXT_PANELS, Puzzles
 from rpmgen.sheets import picture
+from rpmgen.store.hashes import HASHED_RUN
 from rpmgen.store.reader import Store
-from rpmgen.workers import DEFAULT_MAX_WORKERS, start_workers
+from rpmgen.workers import start_workers
 
 Result = TypeVar("Result")
+Run = tuple[str, int, int]
+"""A split, and the numbers at which some of its puzzles start and stop."""
 
-# A batch may have to decode every shard of `panels`, so it is as large as memory allows.
+# What a worker holds at once. A longer batch shares more panels, which are resized only once.
 BATCH_BYTES = 128 * 2**20
 MAX_BATCH_PUZZLES = 2048
 RESIZED_BYTES = 160 * 2**20
 REDRAWN_BYTES = 32 * 2**20
-# Below this many puzzles, starting processes takes longer than it saves.
-MIN_PUZZLES_FOR_WORKERS = 1000
+# With fewer, starting a process takes longer than it saves.
+MIN_PUZZLES_PER_WORKER = 500
+# Decoding `panels` more often than this costs more than one decoded copy on disk.
+MAX_PASSES = 3
+
+
+@dataclass(frozen=True)
+class _Bank:
+    """A temporary file with the raw pixels of some `rows` of `panels`, which ascend."""
+
+    file: Path
+    rows: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -37,6 +52,8 @@ class Batch:
     start: int
     puzzles: Puzzles
     size: int | None
+    read: Callable[[], np.ndarray]
+    """Gives the stored pixels of the puzzles' distinct panels, in ascending order of row."""
 
     @cached_property
     def family(self) -> Family:
@@ -55,8 +72,8 @@ class Batch:
     def _stored(self, convert: Callable[[np.ndarray], np.ndarray], capacity: int | None = None) -> Iterator[list]:
         """Puzzles may share panels, so each is read once, and converted once while `capacity` of them are kept."""
         rows = self.puzzles.panels
-        distinct, positions = np.unique(rows, return_inverse=True)
-        stored = self.store.take("panels", distinct)
+        _, positions = np.unique(rows, return_inverse=True)
+        stored = self.read()
         converted = lru_cache(capacity)(lambda position: convert(stored[position]))
         for puzzle in positions.reshape(rows.shape).tolist():
             yield [converted(position) for position in puzzle]
@@ -85,29 +102,74 @@ class Job:
     size: int | None
     workers: int | None
 
-    def map(self, function: Callable[[Batch], Result]) -> Generator[tuple[str, Result], None, None]:
+    def map(
+        self, function: Callable[[Batch], Result], scratch: Path | None = None
+    ) -> Generator[tuple[str, Result], None, None]:
         """For each batch in order, its split and what `function` makes of it on a worker.
 
         Close the result if it may be left early, so that the workers stop before their files are cleared.
-        """
-        runs = list(self._runs())
-        total = sum(self.counts.values())
-        most = 1 if total < MIN_PUZZLES_FOR_WORKERS else min(len(runs), DEFAULT_MAX_WORKERS)
-        batches = (
-            Batch(self.store, split, start, self.store.puzzles(split, start, stop), self.size)
-            for split, start, stop in runs
-        )
-        with start_workers(self.workers, most=most) as workers, progress("Exporting", total, " puzzles") as bar:
-            for (split, start, stop), result in zip(runs, workers.map(function, batches), strict=True):
-                yield split, result
-                bar.update(stop - start)
 
-    def _runs(self) -> Iterator[tuple[str, int, int]]:
+        Args:
+            scratch: The folder to hold temporary files; by default the system's.
+        """
+        total = sum(self.counts.values())
+        with (
+            TemporaryDirectory(dir=scratch) as temporary,
+            start_workers(self.workers, most=total // MIN_PUZZLES_PER_WORKER) as workers,
+        ):
+            runs = list(self._runs(workers.count))
+            bank = self._gather(runs, Path(temporary) / "panels", workers.count)
+            batches = (self._batch(run, bank) for run in runs)
+            with progress("Exporting", total, " puzzles") as bar:
+                for (split, start, stop), result in zip(runs, workers.map(function, batches), strict=True):
+                    yield split, result
+                    bar.update(stop - start)
+
+    def _runs(self, worker_count: int) -> Iterator[Run]:
+        """Equal runs, as long as memory allows, of which each worker gets the same number."""
         for split, count in self.counts.items():
             puzzle_bytes = (CONTEXT_PANELS + self.store.choice_count(split)) * self.store.record("panels").row_bytes
-            step = min(max(1, BATCH_BYTES // puzzle_bytes), MAX_BATCH_PUZZLES)
-            for start in range(0, count, step):
-                yield split, start, min(start + step, count)
+            longest = min(max(1, BATCH_BYTES // puzzle_bytes), MAX_BATCH_PUZZLES)
+            rounds = math.ceil(count / (longest * worker_count))
+            length = math.ceil(count / (rounds * worker_count))
+            for start in range(0, count, length):
+                yield split, start, min(start + length, count)
+
+    def _gather(self, runs: list[Run], file: Path, threads: int) -> _Bank | None:
+        """Where the runs would decode the same shards again and again, decode the panels that they use once."""
+        record = self.store.record("panels")
+        shards_of_first_run = len(np.unique(self.store.puzzles(*runs[0]).panels // record.shard_rows))
+        if shards_of_first_run * len(runs) <= MAX_PASSES * len(record.shards):
+            return None
+        is_used = np.zeros(record.shape[0], bool)
+        for split, count in self.counts.items():
+            for start in range(0, count, HASHED_RUN):
+                is_used[self.store.puzzles(split, start, min(start + HASHED_RUN, count)).panels] = True
+        rows = np.flatnonzero(is_used)
+        with file.open("wb") as output, progress("Gathering panels", len(rows), " panels") as bar:
+            for _, panels in self.store.pieces("panels", rows, threads):
+                output.write(panels.data)
+                bar.update(len(panels))
+        return _Bank(file, rows)
+
+    def _batch(self, run: Run, bank: _Bank | None) -> Batch:
+        split, start, _ = run
+        puzzles = self.store.puzzles(*run)
+        if bank is None:
+            read = partial(self.store.take, "panels", np.unique(puzzles.panels))
+        else:
+            positions = np.searchsorted(bank.rows, np.unique(puzzles.panels))
+            read = partial(_read_bank, bank.file, self.store.panel_shape, positions)
+        return Batch(self.store, split, start, puzzles, self.size, read)
+
+
+def _read_bank(file: Path, panel_shape: tuple[int, int, int], positions: np.ndarray) -> np.ndarray:
+    panels = np.empty((len(positions), *panel_shape), np.uint8)
+    with file.open("rb", buffering=0) as bank:
+        for panel, position in zip(panels, positions.tolist(), strict=True):
+            bank.seek(position * panel.nbytes)
+            bank.readinto(panel.data)
+    return panels
 
 
 @contextmanager

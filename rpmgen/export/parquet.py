@@ -36,15 +36,15 @@ def write_parquet(job: Job, out: Path) -> None:
     with new_folder(out) as folder:
         (folder / "data").mkdir()
         card = dataset_card(job, names)
-        _write_tables(job, {split: folder / name for split, name in names.items()}, card)
+        _write_tables(job, {split: folder / name for split, name in names.items()}, card, scratch=folder)
         (folder / CARD_NAME).write_text(card, "utf-8")
 
 
-def _write_tables(job: Job, files: dict[str, Path], card: str) -> None:
+def _write_tables(job: Job, files: dict[str, Path], card: str, scratch: Path | None = None) -> None:
     schema = _schema(job).with_metadata({"huggingface": json.dumps({"info": {"features": IMAGE_FEATURES}})})
     with ExitStack() as stack:
         writers = {file: stack.enter_context(pq.ParquetWriter(file, schema)) for file in set(files.values())}
-        for split, table in stack.enter_context(closing(job.map(partial(_table, schema)))):
+        for split, table in stack.enter_context(closing(job.map(partial(_table, schema), scratch))):
             writers[files[split]].write_table(table, ROW_GROUP)
         for writer in writers.values():
             writer.add_key_value_metadata({"card": card})

@@ -42,7 +42,7 @@ def write_raven(job: Job, out: Path) -> None:
             )
         if job.store.panel_shape[2] != 1:
             log.info("`image` keeps a last axis for colour, since grey would hide rules on it.")
-        list(job.map(partial(_write_batch, folder)))
+        list(job.map(partial(_write_batch, folder), scratch=folder))
 
 
 def _write_batch(folder: Path, batch: Batch) -> None:

@@ -131,9 +131,10 @@ def test_the_text_alone_solves_every_puzzle(store):
 
 
 def test_workers_write_the_same_files_and_grade_reads_their_ids(rpmgen, store, tmp_path, monkeypatch):
-    monkeypatch.setattr(job, "MAX_BATCH_PUZZLES", 100)
     contents = []
-    for workers in (1, 2):
+    # One batch reads the store itself; many read a gathered copy of their panels.
+    for workers, batch in ((1, 300), (2, 40)):
+        monkeypatch.setattr(job, "MAX_BATCH_PUZZLES", batch)
         out = tmp_path / str(workers)
         export_store(store, out, file_format="sheets", splits="test", workers=workers)
         contents.append({path.relative_to(out): path.read_bytes() for path in out.rglob("*.*")})
