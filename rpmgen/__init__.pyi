@@ -25,6 +25,7 @@ from .importers import import_raven as import_raven
 from .info import store_info as store_info
 from .pgm.spec import PgmSpec as PgmSpec
 from .puzzles import Puzzles as Puzzles
+from .raven.spec import RavenSpec as RavenSpec
 from .sheets import draw_sheet as draw_sheet
 from .sources import download as download
 from .sources import list_datasets as list_datasets

@@ -27,6 +27,7 @@ from rpmgen.store.reader import Store
 FAMILIES = {
     "grid": "rpmgen.grid.family:GridFamily",
     "pgm-style": "rpmgen.pgm.family:PgmStyleFamily",
+    "raven-style": "rpmgen.raven.family:RavenStyleFamily",
     "pgm": "rpmgen.pgm.imported:PgmFamily",
     "raven": "rpmgen.raven.imported:RavenFamily",
 }

@@ -1,33 +1,40 @@
 """Reads a store that was imported from RAVEN's published files."""
 
-from itertools import product
-
 import numpy as np
 
-from rpmgen.family import Masks
-from rpmgen.importers.published import ImportedFamily
+from rpmgen.family import Family, Masks
+from rpmgen.importers.published import UNKNOWN, ImportedFamily
 from rpmgen.puzzles import Puzzles
-from rpmgen.raven.layouts import LAYOUT_NAMES
 from rpmgen.raven.published import RavenFormat
-from rpmgen.raven.rules import ATTRIBUTES, META_COLUMNS, RELATIONS
+from rpmgen.raven.readers import MISDRAWN, RuleReader, SceneReader, rule_rows, solving_faults
+from rpmgen.store.reader import Store
+
+MAX_DRAWING_ERROR = 1
+"""In grey levels, on average over a panel."""
 
 
-class RavenFamily(ImportedFamily):
+class RavenFamily(RuleReader, ImportedFamily):
     published_format = RavenFormat()
 
-    def rules(self, puzzles: Puzzles) -> dict[tuple[str, str], np.ndarray]:
-        if "rules" not in puzzles.labels:
-            return {}
-        columns = dict(zip(META_COLUMNS, np.moveaxis(puzzles.labels["rules"] > 0, -1, 0), strict=True))
-        return {
-            (relation, attribute): (columns[relation] & columns[attribute]).any(axis=1)
-            for relation, attribute in product(RELATIONS, ATTRIBUTES)
-        }
+    @classmethod
+    def of(cls, store: Store) -> Family:
+        return AnnotatedRavenFamily(store) if "scenes" in store else cls(store)
 
-    def rule_counts(self, puzzles: Puzzles) -> np.ndarray:
-        if "rules" not in puzzles.labels:
-            return np.zeros(len(puzzles), int)
-        return np.count_nonzero(puzzles.labels["rules"].any(axis=2), axis=1)
+    def file_numbers(self, split: str, start: int, puzzles: Puzzles) -> np.ndarray:
+        return puzzles.labels["source_id"]
 
-    def own_groups(self, puzzles: Puzzles) -> dict[str, Masks]:
-        return {"layout": {name: puzzles.labels["layout"] == code for code, name in enumerate(LAYOUT_NAMES)}}
+
+class AnnotatedRavenFamily(SceneReader, RavenFamily):
+    """For files that came with their XML."""
+
+    distinct_sizes = False
+
+    def known(self, panels: np.ndarray) -> np.ndarray:
+        known = np.empty(panels.size, bool)
+        for positions, scenes in self.store.pieces("scenes", panels.ravel().astype(np.int64)):
+            known[positions] = scenes[:, 0] != UNKNOWN
+        return known.reshape(panels.shape)
+
+    def scene_faults(self, split: str, puzzles: Puzzles, scenes: np.ndarray) -> Masks:
+        misdrawn = (self.drawing_errors(puzzles, scenes) > MAX_DRAWING_ERROR).any(axis=1)
+        return {MISDRAWN: misdrawn, **solving_faults(scenes, puzzles.answer, rule_rows(puzzles))}

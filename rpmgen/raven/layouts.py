@@ -45,6 +45,10 @@ class Layout:
         """Its number in a store."""
         return LAYOUT_NAMES.index(self.name)
 
+    @property
+    def slot_count(self) -> int:
+        return sum(component.slot_count for component in self.components)
+
     def slots(self, component: int) -> slice:
         """Where a component's slots lie among those of a scene."""
         first = sum(earlier.slot_count for earlier in self.components[:component])
@@ -93,4 +97,8 @@ LAYOUTS = {
 }
 LAYOUT_NAMES = ("unknown", *LAYOUTS)
 """By their numbers in a store."""
+LAYOUT_BY_CODE = {layout.code: layout for layout in LAYOUTS.values()}
 MAX_COMPONENTS = 2
+MAX_SLOTS = 9
+PANEL = 160
+"""The side of a published panel, in pixels."""
