@@ -10,6 +10,7 @@ Only whole numbers and square roots reach a rounding, so every machine draws the
 
 import math
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -70,7 +71,8 @@ def _stroke(mask: np.ndarray, start: np.ndarray, end: np.ndarray) -> None:
     round_end = _nearest(end) + np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)])
     mask[round_end[:, 1], round_end[:, 0]] = True
 
-    border = np.concatenate([_line(corners[index - 1], corners[index]) for index in range(len(corners))])
+    sides = list(pairwise([*corners, corners[0]]))
+    border = np.concatenate([trace(*side) for side in sides for trace in (_line, _row_ends)])
     corner = border.min(axis=0)
     width, height = border.max(axis=0) - corner + 1
     rectangle = np.zeros((height, width), bool)
@@ -86,6 +88,14 @@ def _line(start: np.ndarray, end: np.ndarray) -> np.ndarray:
     length = end[axis] - start[axis]
     steps = np.arange(int(length) + 1)[:, None]
     return _nearest(np.vstack([start + steps * ((end - start) / length), end]))
+
+
+def _row_ends(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """The pixels (n, 2) at which a fill that goes down row by row meets a side."""
+    top, bottom = sorted((start, end), key=lambda point: point[1])
+    rows = np.arange(_nearest(top)[1], _nearest(bottom)[1])
+    columns = top[0] + (bottom[0] - top[0]) * np.arange(len(rows)) / max(len(rows), 1)
+    return np.column_stack([_nearest(columns), rows])
 
 
 def _nearest(points: np.ndarray) -> np.ndarray:
