@@ -25,6 +25,8 @@ class Table:
     """Text, trimmed. Only an optional column has empty cells."""
     lines: np.ndarray
     """Each row's line in the file."""
+    headings: list[str]
+    """Those of all the file's columns, in order, made `plain`."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def read_table(path: Path, wanted: Sequence[str], optional: Sequence[str] = ()) 
         raise UserError(f"{path} has a header but no rows.")
     numbers, *columns = zip(*numbered_rows, strict=True)
     texts = {name: np.array(column, np.dtypes.StringDType()) for name, column in zip(names, columns, strict=True)}
-    return Table(texts, np.array(numbers))
+    return Table(texts, np.array(numbers), header.headings)
 
 
 def _find_header(path: Path, lines: list[str], wanted: Sequence[str]) -> _Header:

@@ -21,6 +21,8 @@ class Factor:
     in_grid: bool = True
     """False leaves the axis out of the stored grid, where each cell gets one fixed, random value of it."""
     value_names: tuple[str, ...] = ()
+    file_stride: int | None = None
+    """Its stride in the order of factors that the dataset's labels have, where the catalog's order is another."""
 
 
 @dataclass(frozen=True)

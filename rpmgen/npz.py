@@ -29,6 +29,10 @@ class Malformed(Exception):
     """What is wrong with a file, as a clause that can follow its name."""
 
 
+class Pickled(Malformed):
+    """The file is whole, but the array is a pickle."""
+
+
 @dataclass(frozen=True)
 class Header:
     """What an npy file says of its array."""
@@ -54,7 +58,7 @@ def read_header(stream: IO[bytes], size: int, name: str) -> Header:
     text = stream.read(min(int.from_bytes(length, "little"), MAX_HEADER_BYTES))
     header = _parse_header(length + text, length_bytes)
     if header.dtype.hasobject:
-        raise Malformed(f"'{name}' is a pickle, which is never loaded")
+        raise Pickled(f"'{name}' is a pickle, which is never loaded")
     if min(header.shape, default=0) < 0 or header.header_bytes + header.data_bytes > size:
         raise Malformed(f"'{name}' declares the shape {header.shape}, more than the file holds")
     return header

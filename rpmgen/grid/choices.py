@@ -12,8 +12,10 @@ from rpmgen.draws import Draws
 
 def hard(draws: Draws, sizes: np.ndarray, right: np.ndarray, ruled: np.ndarray) -> np.ndarray:
     """One wrong choice (K, N): a single rule is broken and the distractors are redrawn."""
-    rank = np.stack(list(accumulate(ruled.view(np.int8))))
-    broken = ruled & (rank == 1 + draws.below(rank[-1], right.shape[1]))
+    # Numbers each puzzle's rules from 1. With so few factors, this is much faster than np.cumsum.
+    rule_numbers = np.stack(list(accumulate(ruled.view(np.int8))))
+    rule_counts = rule_numbers[-1]
+    broken = ruled & (rule_numbers == 1 + draws.below(rule_counts, right.shape[1]))
     return _vary(draws, sizes, right, same=ruled & ~broken, different=broken)
 
 
@@ -29,6 +31,7 @@ def fair(draws: Draws, sizes: np.ndarray, completion: np.ndarray, rule_sets: np.
 
 
 def _vary(draws: Draws, sizes: np.ndarray, values: np.ndarray, same: np.ndarray, different: np.ndarray) -> np.ndarray:
+    """Random values, which equal `values` where `same` and do not where `different`."""
     drawn = draws.below(sizes - different, same.shape).astype(np.int16)
-    drawn += different & (drawn >= values)
-    return drawn + same * (values - drawn)
+    drawn += different & (drawn >= values)  # Skips over the value to avoid.
+    return drawn + same * (values - drawn)  # As np.where, which is slower on a random mask.

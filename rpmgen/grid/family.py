@@ -56,7 +56,9 @@ class GridFamily(GeneratedFamily):
     def faults(self, split: str, puzzles: Puzzles) -> dict[str, np.ndarray]:
         manifest = self.store.manifest
         plan = msgspec.convert(manifest.splits[split].spec, SplitPlan)
-        return Checker(manifest.space, plan, msgspec.convert(manifest.held_out, HeldOut), self._values).faults(puzzles)
+        held_out = msgspec.convert(manifest.held_out, HeldOut)
+        shown_in = self.store.read("shown_in") if "shown_in" in self.store else None
+        return Checker(manifest.space, plan, held_out, self._values, shown_in).faults(puzzles)
 
     def panel_values(self, panels: np.ndarray) -> list[dict[str, Any]]:
         """Every factor's value in the source's own grid."""

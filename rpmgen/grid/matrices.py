@@ -10,7 +10,7 @@ import numpy as np
 
 from rpmgen.draws import Draws
 from rpmgen.grid.relations import Relation, draw_matrices, draw_parameters
-from rpmgen.grid.retry import first_good, insist, several_tries
+from rpmgen.grid.retry import first_good, retry_or_refuse, several_tries
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,8 @@ class FactorSampler:
         """Whole matrices (3, 3, N) and their relations' parameters (N,)."""
         parameters = np.zeros(len(codes), np.int16)
         for code, relation in self.relations.items():
-            if len(rows := np.flatnonzero(codes == code)):
+            rows = np.flatnonzero(codes == code)
+            if len(rows):
                 parameters[rows] = draw_parameters(relation, draws, self.size, len(rows))
 
         def propose(code: int, rows: np.ndarray) -> np.ndarray:
@@ -60,18 +61,23 @@ class FactorSampler:
 
     def _accepted(self, codes: np.ndarray, propose: Callable[[int, np.ndarray], np.ndarray]) -> np.ndarray:
         # With the rows sorted by code, each relation draws one run and one check serves them all.
-        order, drawn = np.argsort(codes, kind="stable"), []
-        places, total = np.empty(len(codes), np.intp), 0
+        order = np.argsort(codes, kind="stable")
+        rounds = [np.empty((3, 3, 0), np.int16)]
+        # Where each row's latest matrix lies among all the rounds' proposals, laid end to end.
+        places = np.empty(len(codes), np.intp)
+        proposed = 0
 
         def attempt(rows: np.ndarray) -> np.ndarray:
-            nonlocal total
+            nonlocal proposed
             tries = several_tries(rows)
             wanted = codes[tries]
             runs = np.split(tries, np.flatnonzero(wanted[1:] != wanted[:-1]) + 1)
-            drawn.append(np.concatenate([propose(codes[run[0]], run) for run in runs], axis=2, dtype=np.int16))
-            good, first = first_good(self.reads_as(drawn[-1], wanted), len(rows))
-            places[rows], total = total + first, total + len(tries)
+            matrices = np.concatenate([propose(codes[run[0]], run) for run in runs], axis=2, dtype=np.int16)
+            good, first = first_good(self.reads_as(matrices, wanted), len(rows))
+            rounds.append(matrices)
+            places[rows] = proposed + first
+            proposed += len(tries)
             return good
 
-        insist(order, attempt)
-        return np.concatenate(drawn or [np.empty((3, 3, 0), np.int16)], axis=2).take(places, axis=2)
+        retry_or_refuse(order, attempt)
+        return np.concatenate(rounds, axis=2).take(places, axis=2)

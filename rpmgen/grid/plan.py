@@ -2,21 +2,25 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
 
 from rpmgen.errors import UserError, unknown
 from rpmgen.factors import Factor, FactorSpace
-from rpmgen.grid.partition import UNSEEN_SHARE
+from rpmgen.grid.partition import TOP_PANELS, UNSEEN_SHARE
 from rpmgen.grid.regimes import Carried, HeldOut, hold_out
 from rpmgen.grid.relations import BUILT_IN, Relation, check_relation, load_relations, relation_codes
-from rpmgen.grid.spec import DIRECTIONS, GridSpec
+from rpmgen.grid.spec import GridSpec
+from rpmgen.puzzles import DIRECTIONS, SPLITS, is_test_split
 
 DEFAULT_RULE_COUNTS = (1, 2, 3)
 MAX_RULE_SETS = 20_000
 MAX_KEPT_VALUES = 4096
 # With fewer top rows to choose from, a split's sixteenth of them could be empty.
 MIN_TOP_ROWS = 256
+# Along columns, only this many panels of the top rows lie in the complete lines, which are all that is redrawn.
+TOP_PANELS_IN_TWO_COLUMNS = 4
 
 RuleSet = tuple[str, ...]
 
@@ -35,6 +39,7 @@ class SplitPlan:
     """The values in use for each rule-eligible factor. Relations count positions in these lists."""
     carried: Carried
     rule_sets: tuple[RuleSet, ...]
+    """Ordered by size."""
     unseen_panels: bool | None
     """Whether all panels are of the held-out quarter, or none is; None where any will do."""
 
@@ -47,24 +52,29 @@ class Plan:
     notes: tuple[str, ...]
 
 
-def make_plan(spec: GridSpec, space: FactorSpace) -> Plan:
+def make_plan(spec: GridSpec, space: FactorSpace, narrow: Callable[[SplitPlan], SplitPlan] = lambda s: s) -> Plan:
+    """`narrow` takes from a split's plan what the pictures cannot serve, or refuses it."""
     planner = _Planner(spec, space)
     # Training is planned even when it is left out, so that a test set always has a training set that goes with it.
-    splits = {name: planner.split(name, spec.choices) for name in ("train", "val", "test")}
-    counts = {name: count for name, count in spec.counts.items() if count}
+    planned = {name: planner.split(name, spec.choices) for name in SPLITS}
+    counts = dict(spec.counts)
+    splits = {name: narrow(planned[name]) for name in counts}
     notes = []
     if spec.test:
         try:
-            splits["test_fair"], counts["test_fair"] = planner.split("test_fair", "fair"), spec.test
+            splits["test_fair"] = narrow(planner.split("test_fair", "fair"))
+            counts["test_fair"] = spec.test
         except UserError as refusal:
             notes.append(f"There is no test_fair split. {refusal}")
-    for name in counts:
-        found = sorted({len(rule_set) for rule_set in splits[name].rule_sets})
-        if missing := sorted(set(planner.rule_counts) - set(found)):
+    for name, split in splits.items():
+        possible = sorted({len(rule_set) for rule_set in split.rule_sets})
+        if missing := sorted(set(planner.rule_counts) - set(possible)):
             if spec.rule_counts and name != "test_fair" and planner.held_out.regime == "neutral":
                 raise UserError(f"No {spec.choices} puzzle on this grid can have {missing[0]} rules. {planner.limits}")
-            notes.append(f"Rule counts in {name}: only {', '.join(map(str, found))}.")
-    return Plan({name: splits[name] for name in counts}, counts, planner.held_out, tuple(notes))
+            notes.append(f"Rule counts in {name}: only {', '.join(map(str, possible))}.")
+        if name in planned and (lost := _ruled_factors(planned[name]) - _ruled_factors(split)):
+            notes.append(f"For want of pictures, {name} has no rule on: {', '.join(sorted(lost))}.")
+    return Plan(splits, counts, planner.held_out, tuple(notes))
 
 
 class _Planner:
@@ -72,12 +82,13 @@ class _Planner:
         self.spec = spec
         self.factors = {factor.name: factor for factor in space.factors if factor.rule}
         names = relation_codes(spec.relations)
-        self.relations = {names[c]: r for c, r in load_relations(spec.relations, spec.distinct_constants).items()}
+        by_code = load_relations(spec.relations, spec.distinct_constants)
+        self.relations = {names[code]: relation for code, relation in by_code.items()}
         self.rule_counts = sorted(set(spec.rule_counts or DEFAULT_RULE_COUNTS))
         self.limits = (
             f"A set of rules needs {spec.choice_count - 1} different wrong choices, {MIN_TOP_ROWS} different top "
             "rows so that splits stay apart, and factors that can carry it. Keep more factors or values, or lower "
-            "--choice-count or --rule-counts."
+            "`choice_count=` or `rule_counts=`."
         )
         for name in spec.rule_factors or ():
             if name not in self.factors:
@@ -92,29 +103,18 @@ class _Planner:
         self.held_out = hold_out(spec.regime, spec.hold_out, space, self._carried(kept))
 
     def split(self, name: str, choices: str) -> SplitPlan:
-        held, testing = self.held_out, name.startswith("test")
+        held = self.held_out
+        testing = is_test_split(name)
         halved = held.test_values if testing else held.train_values
-        values = {name: halved.get(name, factor.keep) for name, factor in self.factors.items()}
-        carried = {
-            factor: allowed
-            for factor, relations in self._carried(values).items()
-            if (allowed := tuple(relation for relation in relations if held.allows_relation(relation, factor, testing)))
-        }
-        if sum(math.comb(len(carried), count) for count in self.rule_counts) > MAX_RULE_SETS:
-            raise UserError(f"More than {MAX_RULE_SETS:,} sets of rules. Narrow --rule-factors or --rule-counts.")
-        rule_sets = [
-            rule_set
-            for count in self.rule_counts
-            for rule_set in combinations(carried, min(count, len(carried) + 1))
-            if held.allows_rule_set(rule_set, testing)
-        ]
-        if not rule_sets and held.regime != "neutral":
-            raise UserError(
-                f"The regime '{held.regime}' leaves nothing to {'test' if testing else 'train'} on. "
-                "Change --hold-out, --rule-factors or --rule-counts."
-            )
+        values = {factor.name: halved.get(factor.name, factor.keep) for factor in self.factors.values()}
+        carried = {}
+        for factor, relations in self._carried(values).items():
+            if allowed := tuple(relation for relation in relations if held.allows_relation(relation, factor, testing)):
+                carried[factor] = allowed
         sizes = {factor: len(kept) for factor, kept in values.items()}
-        rule_sets = [rule_set for rule_set in rule_sets if self._is_workable(rule_set, sizes, carried, choices)]
+        rule_sets = [
+            each for each in self._rule_sets(carried, testing) if self._is_workable(each, sizes, carried, choices)
+        ]
         if choices == "fair":
             rule_sets = self._fair(rule_sets, len(carried))
         if not rule_sets:
@@ -123,14 +123,28 @@ class _Planner:
             name,
             choices,
             self.spec.choice_count,
-            tuple(self.relations),
-            tuple(direction for direction in DIRECTIONS if direction in self.spec.directions),
-            self.spec.distinct_constants,
-            values,
-            carried,
-            tuple(rule_sets),
-            testing if held.panels else None,
+            relations=tuple(self.relations),
+            directions=tuple(direction for direction in DIRECTIONS if direction in self.spec.directions),
+            distinct_constants=self.spec.distinct_constants,
+            values=values,
+            carried=carried,
+            rule_sets=tuple(rule_sets),
+            unseen_panels=testing if held.panels else None,
         )
+
+    def _rule_sets(self, carried: Carried, testing: bool) -> list[RuleSet]:
+        """All that the regime allows."""
+        counts = [count for count in self.rule_counts if count <= len(carried)]
+        if sum(math.comb(len(carried), count) for count in counts) > MAX_RULE_SETS:
+            raise UserError(f"More than {MAX_RULE_SETS:,} sets of rules. Narrow `rule_factors=` or `rule_counts=`.")
+        rule_sets = [rule_set for count in counts for rule_set in combinations(carried, count)]
+        rule_sets = [rule_set for rule_set in rule_sets if self.held_out.allows_rule_set(rule_set, testing)]
+        if not rule_sets and self.held_out.regime != "neutral":
+            raise UserError(
+                f"The regime '{self.held_out.regime}' leaves nothing to {'test' if testing else 'train'} on. "
+                "Change `hold_out=`, `rule_factors=` or `rule_counts=`."
+            )
+        return rule_sets
 
     def _carried(self, values: dict[str, tuple[int, ...]]) -> Carried:
         allowed = [factor for name, factor in self.factors.items() if name in (self.spec.rule_factors or self.factors)]
@@ -151,27 +165,41 @@ class _Planner:
         return {factor: relations for factor, relations in carried.items() if relations}
 
     def _is_workable(self, rule_set: RuleSet, sizes: dict[str, int], carried: Carried, choices: str) -> bool:
-        distractors = [size for factor, size in sizes.items() if factor not in rule_set]
-        # Along columns, only four cells of the top rows are redrawn. Up to half of the draws fit a relation.
-        redrawn = 4 if "columns" in self.spec.directions else 6
-        top_rows = math.prod(size**redrawn // 2 for size in distractors) * math.prod(
-            min(self.relations[relation].variety(sizes[factor]) for relation in carried[factor]) for factor in rule_set
-        )
+        if self._top_rows(rule_set, sizes, carried) < MIN_TOP_ROWS:
+            return False
+        return choices == "fair" or self._wrong_choices(rule_set, sizes, choices) >= self.spec.choice_count - 1
+
+    def _top_rows(self, rule_set: RuleSet, sizes: dict[str, int], carried: Carried) -> int:
+        """A lower bound on how many different ones go with a last line."""
+        redrawn_panels = TOP_PANELS_IN_TWO_COLUMNS if "columns" in self.spec.directions else TOP_PANELS
+        count = 1
+        for factor, size in sizes.items():
+            if factor in rule_set:
+                count *= min(self.relations[relation].variety(size) for relation in carried[factor])
+            else:
+                count *= size**redrawn_panels // 2  # Up to half of a distractor's draws fit a relation.
+        return count
+
+    def _wrong_choices(self, rule_set: RuleSet, sizes: dict[str, int], choices: str) -> float:
+        """How many different ones a puzzle can count on."""
         rule_sizes = [sizes[factor] for factor in rule_set]
-        breaks = sum(rule_sizes) - len(rule_sizes) if choices == "hard" else math.prod(rule_sizes) - 1
-        wrong_choices: float = breaks * math.prod(distractors)
-        if self.held_out.panels:
-            # Distractors must have room to steer every panel into the held-out share.
-            wrong_choices *= UNSEEN_SHARE / 2 if math.prod(distractors) * UNSEEN_SHARE >= 2 else 0
-        return top_rows >= MIN_TOP_ROWS and (choices == "fair" or wrong_choices >= self.spec.choice_count - 1)
+        ways_to_break = sum(size - 1 for size in rule_sizes) if choices == "hard" else math.prod(rule_sizes) - 1
+        distractor_values = math.prod(size for factor, size in sizes.items() if factor not in rule_set)
+        if not self.held_out.panels:
+            return ways_to_break * distractor_values
+        # The distractors must have room to move every panel into the held-out share. Chance may leave half as many.
+        if distractor_values * UNSEEN_SHARE < 2:
+            return 0
+        return ways_to_break * distractor_values * UNSEEN_SHARE / 2
 
     def _fair(self, rule_sets: list[RuleSet], factor_count: int) -> list[RuleSet]:
-        held, needed = self.held_out, self.spec.choice_count
+        held = self.held_out
         if held.factor_sets or held.relations or held.panels:
             raise UserError(
                 f"Fair choices cannot be had under '{held.regime}': they must be drawn with no regard to the "
                 "answer, and this regime constrains it."
             )
+        needed = self.spec.choice_count
         available = Counter(map(len, rule_sets))
         if all(count < needed for count in available.values()):
             raise UserError(
@@ -183,3 +211,7 @@ class _Planner:
 
 def _can_carry(factor: Factor, size: int, relation: Relation) -> bool:
     return size >= relation.least_values and (factor.ordered or not relation.needs_order)
+
+
+def _ruled_factors(split: SplitPlan) -> set[str]:
+    return {factor for rule_set in split.rule_sets for factor in rule_set}

@@ -52,7 +52,7 @@ class HeldOut:
                 factor = space.factors[axis]
                 distances = abs(np.arange(factor.size)[:, None] - np.array(factor.keep))
                 nearest[:, axis] = np.take(factor.keep, distances.argmin(axis=1))[values[:, axis]]
-            allowed &= ~is_unseen(space.cells(nearest))
+            allowed &= ~is_unseen(space, space.cells(nearest))
         return allowed
 
 
@@ -61,7 +61,7 @@ def hold_out(regime: str, names: tuple[str, ...] | None, space: FactorSpace, car
     if regime not in REGIMES:
         raise unknown("regime", regime, REGIMES)
     if names and regime in ("neutral", "held-out-panels"):
-        raise UserError(f"--hold-out means nothing under the regime '{regime}'. Choose another --regime.")
+        raise UserError(f"`hold_out=` means nothing under the regime '{regime}'. Choose another `regime=`.")
     return REGIMES[regime](names, space, carried)
 
 
@@ -91,7 +91,7 @@ def _relations(names: tuple[str, ...] | None, space: FactorSpace, carried: Carri
     pairs = [_pair(name, "@", "progression@x") for name in names] if names else defaults[-1:]
     if not pairs:
         raise UserError(
-            "The regime 'held-out-relations' needs a factor that can carry two relations. Enable more --relations."
+            "The regime 'held-out-relations' needs a factor that can carry two relations. Enable more `relations=`."
         )
     for relation, factor in pairs:
         if relation not in carried[_known(factor, carried)]:
@@ -101,7 +101,8 @@ def _relations(names: tuple[str, ...] | None, space: FactorSpace, carried: Carri
 
 def _halving(regime: str, halve: Callable[[tuple[int, ...]], tuple[tuple[int, ...], tuple[int, ...]]]) -> "Regime":
     def resolve(names: tuple[str, ...] | None, space: FactorSpace, carried: Carried) -> HeldOut:
-        able = {f.name: f.keep for f in space.factors if f.rule and f.ordered and len(f.keep) >= MIN_VALUES_TO_HALVE}
+        ordered = [factor for factor in space.factors if factor.rule and factor.ordered]
+        able = {factor.name: factor.keep for factor in ordered if len(factor.keep) >= MIN_VALUES_TO_HALVE}
         if not able or not set(names or ()) <= set(able):
             raise UserError(
                 f"The regime '{regime}' needs factors with `ordered = true` and at least {MIN_VALUES_TO_HALVE} "
@@ -126,7 +127,7 @@ def _known(factor: str, carried: Carried) -> str:
 def _pair(text: str, separator: str, example: str) -> tuple[str, str]:
     first, found, second = text.partition(separator)
     if not found:
-        raise UserError(f"Under this regime --hold-out takes pairs such as {example}, not '{text}'.")
+        raise UserError(f"Under this regime `hold_out=` takes pairs such as {example}, not '{text}'.")
     return first.strip(), second.strip()
 
 

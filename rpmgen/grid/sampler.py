@@ -1,201 +1,130 @@
-"""Draws a block of puzzles at once.
+"""Draws a split's puzzles, a block at a time.
 
-1. Pick a rule set, or for `fair` one for each choice, and a relation for each factor in any of them.
-2. Draw each factor's matrix, then the choices.
-3. For `fair`, only now pick the answer, and redraw the complete lines for its rule set.
-4. Redraw the complete lines, and only those, until the top rows belong to the split.
-5. Shuffle the choices, and draw the factors that never carry a rule.
+1. Pick a rule set for each puzzle, or for `fair` one for each choice.
+2. Compose the puzzles, as keys (see `composer.py`). Start again with any that could not be completed.
+3. Give each panel a picture.
+4. Replace the puzzles in which two choices have the same pixels.
 
-Shapes: K rule-eligible factors, A choices, N puzzles. Puzzles are on the last axis, which keeps NumPy's loops long.
+Steps 2 and 4 reject a puzzle only for reasons that have nothing to do with its answer, so `fair` stays fair.
+
+Shapes: K rule-eligible factors, A choices, N puzzles.
 """
 
-from dataclasses import dataclass
-from itertools import cycle
+import math
+from dataclasses import replace
 
 import numpy as np
 
 from rpmgen.draws import Draws
+from rpmgen.errors import UserError
 from rpmgen.factors import FactorSpace
-from rpmgen.grid import choices as wrong_answers
-from rpmgen.grid.matrices import FactorSampler
-from rpmgen.grid.partition import belongs_to, is_unseen
-from rpmgen.grid.plan import SplitPlan
-from rpmgen.grid.relations import load_relations, relation_codes
-from rpmgen.grid.retry import PATIENCE, first_good, insist, retry, several_tries
-from rpmgen.grid.spec import DIRECTIONS
-from rpmgen.puzzles import TRANSPOSED_CONTEXT, Puzzles
+from rpmgen.grid.composer import Composer
+from rpmgen.grid.plan import RuleSet, SplitPlan
+from rpmgen.grid.pools import CollectionPool, GridPool, Pool
+from rpmgen.grid.retry import retry_or_refuse
+from rpmgen.grid.twins import Twins
+from rpmgen.puzzles import Puzzles
 
 # Part of what a seed means: changing it changes every store's content.
 BLOCK = 8192
-# With held-out panels some last lines are dead ends, so give up on one early and start that puzzle again.
-HELD_OUT_PATIENCE, STEERING_ROUNDS = 96, 12
+MAX_RESTARTS = 960
+MIN_TWINLESS_SHARE = 1 / 50
+# Where combinations are missing, a rule set is kept if this share of its trial puzzles can be completed.
+TRIAL_PUZZLES = 128
+MIN_COMPLETED_SHARE = 1 / 16
 
 
-@dataclass
-class _Draft:
-    codes: np.ndarray  # (K, N)
-    parameters: np.ndarray  # (K, N)
-    matrices: np.ndarray  # (K, 3, 3, N)
-    along_columns: np.ndarray  # (N,)
+class TooManyTwinsError(Exception):
+    """Hardly any puzzle has choices that all look different."""
 
 
 class Sampler:
-    def __init__(self, space: FactorSpace, plan: SplitPlan) -> None:
-        self._space, self._plan = space, plan
+    def __init__(
+        self, space: FactorSpace, plan: SplitPlan, pool: Pool | None = None, twins: Twins | None = None
+    ) -> None:
+        self.pool = pool or GridPool(space, plan)
+        self._plan = plan
+        self._twins = twins
+        self._composer = Composer(space, plan, self.pool)
         names = [space.names[axis] for axis in space.rule_axes]
-        relations = load_relations(plan.relations, plan.distinct_constants)
-        codes = relation_codes(plan.relations)
-        self._offsets = [np.array(plan.values[space.names[axis]]) * space.strides[axis] for axis in space.rule_axes]
-        self._sizes = np.array([[len(offsets)] for offsets in self._offsets], np.int16)
-        self._factors = [FactorSampler(len(offsets), relations, len(plan.directions) > 1) for offsets in self._offsets]
-        self._carried = [
-            np.array([codes.index(r) for r in plan.carried.get(name, ["none"])], np.uint8) for name in names
-        ]
         self._rule_sets = np.array([[name in rule_set for rule_set in plan.rule_sets] for name in names])
-        _, self._first_sets, self._set_counts = np.unique(self._rule_sets.sum(0), return_index=True, return_counts=True)
-        self._patience = PATIENCE if plan.unseen_panels is None else HELD_OUT_PATIENCE
+        set_sizes = self._rule_sets.sum(axis=0)
+        _, self._first_of_size, self._count_of_size = np.unique(set_sizes, return_index=True, return_counts=True)
 
     def puzzles(self, seed: int, start: int, stop: int) -> Puzzles:
-        """Puzzles `start` to `stop` of the split, with cells of the source's grid in place of panel rows."""
-        blocks = [self._block(Draws(seed, self._plan.name, b)) for b in range(start // BLOCK, -(-stop // BLOCK))]
-        return Puzzles.join(blocks)[start % BLOCK : start % BLOCK + stop - start]
+        """Puzzles `start` to `stop` of the split, with the source's pictures in place of panel rows."""
+        blocks = []
+        for number in range(start // BLOCK, math.ceil(stop / BLOCK)):
+            block = self._block(Draws(seed, self._plan.name, number))
+            if self._twins:
+                self._replace_twins(block, self._twins, Draws(seed, self._plan.name, number, "spare"))
+            blocks.append(block)
+        offset = start % BLOCK
+        return Puzzles.join(blocks)[offset : offset + stop - start]
+
+    def workable_rule_sets(self) -> tuple[RuleSet, ...]:
+        """Those whose puzzles can be completed often enough, found by a seedless trial."""
+        draws = Draws("trial", self._plan.name)
+        if self._plan.choices == "fair":  # A puzzle has several sets, so all of one size stand or fall together.
+            sizes = np.arange(len(self._count_of_size)).repeat(TRIAL_PUZZLES)
+            workable = self._completes(draws, self._pick_rule_sets(draws, sizes)).repeat(self._count_of_size)
+        else:
+            workable = self._completes(draws, self._rule_sets.repeat(TRIAL_PUZZLES, axis=1)[:, None])
+        return tuple(rule_set for rule_set, kept in zip(self._plan.rule_sets, workable, strict=True) if kept)
+
+    def _completes(self, draws: Draws, rule_sets: np.ndarray) -> np.ndarray:
+        """For each run of `TRIAL_PUZZLES`."""
+        starts = range(0, rule_sets.shape[-1], BLOCK)
+        failed = np.concatenate([self._composer.compose(draws, rule_sets[..., s : s + BLOCK])[1] for s in starts])
+        return (~failed).reshape(-1, TRIAL_PUZZLES).mean(axis=1) >= MIN_COMPLETED_SHARE
 
     def _block(self, draws: Draws) -> Puzzles:
-        plan, space = self._plan, self._space
-        size = draws.below(len(self._set_counts), BLOCK)
-        picks = draws.distinct(self._set_counts[size], plan.choice_count if plan.choices == "fair" else 1, BLOCK)
-        rule_sets = self._rule_sets.take(self._first_sets[size] + picks, axis=1)
-        puzzles, failed = self._attempt(draws, rule_sets)
+        rule_sets = self._pick_rule_sets(draws, draws.below(len(self._count_of_size), BLOCK))
+        puzzles, failed = self._composer.compose(draws, rule_sets)
 
         def start_again(rows: np.ndarray) -> np.ndarray:
-            fresh, failed = self._attempt(draws, rule_sets.take(rows, axis=-1))
-            for name, array in puzzles.arrays.items():
-                array[rows] = fresh.arrays[name]
-            return ~failed
+            fresh, failed_again = self._composer.compose(draws, rule_sets.take(rows, axis=-1))
+            _overwrite(puzzles, rows, fresh)
+            return ~failed_again
 
-        # Starting again would depend on the answer, so only the regime that rules out `fair` may.
-        insist(np.flatnonzero(failed), start_again, 0 if plan.unseen_panels is None else 10 * HELD_OUT_PATIENCE)
-        for factor, stride in zip(space.factors, space.strides, strict=True):
-            for panels in () if factor.rule else (puzzles.context, puzzles.choices):
-                panels += (np.array(factor.keep) * stride).take(draws.below(len(factor.keep), panels.shape))
-        return puzzles
+        # In a pool with no restrictions, a fair puzzle can fail after its answer is drawn, and must not start again.
+        retry_or_refuse(np.flatnonzero(failed), start_again, MAX_RESTARTS if self.pool.restricted else 0)
+        context, choices = self.pool.draw(draws, puzzles.context, puzzles.choices)
+        return replace(puzzles, context=context, choices=choices)
 
-    def _attempt(self, draws: Draws, rule_sets: np.ndarray) -> tuple[Puzzles, np.ndarray]:
-        """Puzzles for rule sets (K, 1 or A, N), and which of them could not be completed."""
-        count, choice_count = rule_sets.shape[-1], self._plan.choice_count
-        draft = self._draft(draws, rule_sets.max(axis=1))
-        failed = ~self._steer(draws, draft.matrices[:, 2:], draft.codes)
-        order = draws.distinct(choice_count, choice_count, count)
-        if self._plan.choices == "fair":
-            keys = self._keys(wrong_answers.fair(draws, self._sizes, draft.matrices[:, 2, 2], rule_sets))
-            right = draws.below(choice_count, count)
-            self._keep_rules(draws, draft, np.take_along_axis(rule_sets, right[None, None], axis=1)[:, 0])
-        else:
-            keys, right = self._choices(draws, draft, failed), np.zeros(count, np.int32)
-        self._enter_split(draws, draft, failed)
+    def _pick_rule_sets(self, draws: Draws, sizes: np.ndarray) -> np.ndarray:
+        """bool (K, 1 or A, N), given the position of each puzzle's size among the sizes of rule sets."""
+        sets_in_a_puzzle = self._plan.choice_count if self._plan.choices == "fair" else 1
+        picks = draws.distinct(self._count_of_size[sizes], sets_in_a_puzzle, len(sizes))
+        return self._rule_sets.take(self._first_of_size[sizes] + picks, axis=1)
 
-        context = self._keys(draft.matrices).reshape(9, count)[:8]
-        if draft.along_columns.any():
-            context = np.where(draft.along_columns, context.take(TRANSPOSED_CONTEXT, axis=0), context)
-        labels = {
-            "rules": self._by_source_factor(draft.codes),
-            "parameters": self._by_source_factor(draft.parameters),
-            "direction": draft.along_columns.astype(np.uint8),
-        }
-        answer = (order == right).argmax(axis=0).astype(np.uint8)
-        return Puzzles(context.T.copy(), np.take_along_axis(keys, order, axis=0).T.copy(), answer, labels), failed
+    def _replace_twins(self, block: Puzzles, twins: Twins, draws: Draws) -> None:
+        """Spares have their own stream, so every other puzzle is what it would be if there were no twins."""
+        rows = np.flatnonzero(twins.meet_in(block.choices))
+        while len(rows):
+            spares = self._block(draws)
+            spares = spares[~twins.meet_in(spares.choices)]
+            if len(spares) < MIN_TWINLESS_SHARE * BLOCK:
+                raise TooManyTwinsError
+            _overwrite(block, rows[: len(spares)], spares[: len(rows)])
+            rows = rows[len(spares) :]
 
-    def _draft(self, draws: Draws, ruled: np.ndarray) -> _Draft:
-        count = ruled.shape[-1]
-        codes = ruled * np.stack([options.take(draws.below(len(options), count)) for options in self._carried])
-        matrices, parameters = zip(*(f.draw(draws, c) for f, c in zip(self._factors, codes, strict=True)), strict=True)
-        directions = np.array([DIRECTIONS.index(direction) for direction in self._plan.directions], bool)
-        return _Draft(codes, np.stack(parameters), np.stack(matrices), directions[draws.below(len(directions), count)])
 
-    def _keep_rules(self, draws: Draws, draft: _Draft, ruled: np.ndarray) -> None:
-        """Turn the factors of the other choices' rule sets into distractors."""
-        dropped = (draft.codes > 0) & ~ruled
-        draft.codes *= ruled
-        draft.parameters *= ruled
-        for axis in range(len(self._factors)):
-            rows = np.flatnonzero(dropped[axis])
-            draft.matrices[axis][..., rows] = self._redrawn(draws, draft, axis, rows)
+def avoiding_holes(space: FactorSpace, plan: SplitPlan, pool: CollectionPool) -> SplitPlan:
+    """The plan without the rule sets that missing combinations rule out."""
+    if not pool.has_holes:
+        return plan
+    is_empty = pool.missing == pool.combinations
+    rule_sets = () if is_empty else Sampler(space, plan, pool).workable_rule_sets()
+    if not rule_sets:
+        raise UserError(
+            f"The pictures are too sparse for {plan.choices} puzzles in {plan.name}: {pool.missing:,} of the "
+            f"{pool.combinations:,} combinations of values have none, and too few puzzles avoid them all. Add "
+            "pictures, leave rare values out with `keep`, or leave a factor out of the catalog."
+        )
+    return replace(plan, rule_sets=rule_sets)
 
-    def _choices(self, draws: Draws, draft: _Draft, failed: np.ndarray) -> np.ndarray:
-        """Keys (A, N), with the right answer first."""
-        right, ruled = draft.matrices[:, 2, 2], draft.codes > 0
-        keys = np.tile(self._keys(right), (self._plan.choice_count, 1))
-        draw = wrong_answers.hard if self._plan.choices == "hard" else wrong_answers.easy
 
-        for choice in range(1, len(keys)):
-
-            def attempt(rows: np.ndarray, choice: int = choice) -> np.ndarray:
-                values, rules = right.take(rows, axis=1), ruled.take(rows, axis=1)
-                drawn = draw(draws, self._sizes, values, rules)
-                keys[choice, rows] = key = self._keys(drawn)
-                new = (keys[:choice].take(rows, axis=1) != key).all(axis=0)
-                return new & (rules & (drawn != values)).any(axis=0) & self._may_show(key)
-
-            failed[retry(np.flatnonzero(~failed), attempt, self._patience)] = True
-        return keys
-
-    def _enter_split(self, draws: Draws, draft: _Draft, failed: np.ndarray) -> None:
-        def accept(matrices: np.ndarray, rows: np.ndarray) -> np.ndarray:
-            codes = draft.codes.take(rows, axis=1)
-            good = self._steer(draws, matrices[:, :2], codes)
-            if self._plan.unseen_panels is not None:
-                for factor, matrix, code in zip(self._factors, matrices, codes, strict=True):
-                    good &= factor.reads_as(matrix, code)
-            top_rows = self._keys(matrices[:, :2])
-            if "columns" in self._plan.directions:
-                top_rows = np.where(draft.along_columns[rows], self._keys(matrices.swapaxes(1, 2)[:, :2]), top_rows)
-            return good & belongs_to(self._plan.name, top_rows.reshape(6, -1))
-
-        def attempt(rows: np.ndarray) -> np.ndarray:
-            # One factor is enough to give the top rows a new hash, so the factors take turns.
-            tries, axis = several_tries(rows), next(turns)
-            matrices = draft.matrices.take(tries, axis=-1)
-            matrices[axis] = self._redrawn(draws, draft, axis, tries)
-            good, first = first_good(accept(matrices, tries), len(rows))
-            changed = slice(axis, axis + 1) if self._plan.unseen_panels is None else slice(None)
-            draft.matrices[changed][..., rows] = matrices[changed].take(first, axis=-1)
-            return good
-
-        turns = cycle(range(len(self._factors)))
-        outside = ~accept(draft.matrices, np.arange(len(failed)))
-        failed[retry(np.flatnonzero(outside & ~failed), attempt, self._patience)] = True
-
-    def _redrawn(self, draws: Draws, draft: _Draft, axis: int, rows: np.ndarray) -> np.ndarray:
-        last = draft.matrices[axis, 2].take(rows, axis=1)
-        return self._factors[axis].redraw_before(draws, draft.codes[axis, rows], draft.parameters[axis, rows], last)
-
-    def _steer(self, draws: Draws, lines: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        """Redraw, in place, the distractors of panels (K, L, 3, N) that the split may not show. True on success."""
-        good = np.ones(lines.shape[-1], bool)
-        if self._plan.unseen_panels is None:
-            return good
-
-        def attempt(panels: np.ndarray) -> np.ndarray:
-            line, place, row = np.unravel_index(panels, lines.shape[1:])
-            old = lines[:, line, place, row]
-            lines[:, line, place, row] = new = np.where(codes[:, row], old, draws.below(self._sizes, old.shape))
-            return self._may_show(self._keys(new))
-
-        good[retry(np.flatnonzero(~self._may_show(self._keys(lines))), attempt, STEERING_ROUNDS) % len(good)] = False
-        return good
-
-    def _may_show(self, keys: np.ndarray) -> np.ndarray:
-        unseen = self._plan.unseen_panels
-        return np.ones(keys.shape, bool) if unseen is None else is_unseen(keys) == unseen
-
-    def _keys(self, positions: np.ndarray) -> np.ndarray:
-        keys = self._offsets[0].take(positions[0])
-        for offsets, values in zip(self._offsets[1:], positions[1:], strict=True):
-            keys += offsets.take(values)
-        return keys
-
-    def _by_source_factor(self, values: np.ndarray) -> np.ndarray:
-        """(K, N) to a column for every factor of the source."""
-        table = np.zeros((values.shape[1], len(self._space.factors)), values.dtype)
-        table[:, self._space.rule_axes] = values.T
-        return table
+def _overwrite(puzzles: Puzzles, rows: np.ndarray, fresh: Puzzles) -> None:
+    for name, array in puzzles.arrays.items():
+        array[rows] = fresh.arrays[name]

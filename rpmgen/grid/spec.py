@@ -5,7 +5,6 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 from rpmgen.errors import UserError, require_between, unknown
-from rpmgen.puzzles import DIRECTIONS as DIRECTIONS
 from rpmgen.spec import Spec
 
 CHOICE_KINDS = ("hard", "easy", "fair")

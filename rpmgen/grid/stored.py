@@ -1,8 +1,16 @@
-"""What each row of a store's `grid/panels` shows."""
+"""What a store says about its pictures."""
 
 import numpy as np
 
 from rpmgen.store.reader import Store
+
+SPLIT_FLAGS = {"train": 1, "val": 2, "test": 4}
+"""In a store of a collection, `shown_in` has for each panel the sum of the flags of the splits that may show it."""
+
+
+def split_flag(split: str) -> int:
+    """`test_fair` counts as `test`."""
+    return SPLIT_FLAGS[split.partition("_")[0]]
 
 
 def grid_values(store: Store) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -13,12 +14,16 @@ from msgspec.structs import replace
 from rpmgen.errors import UserError, unknown
 from rpmgen.factors import Factor, FactorSpace
 from rpmgen.family import drawn_families
+from rpmgen.store.manifest import Provenance
 
 BUILT_IN = Path(__file__).parents[2] / "datasets.toml"
 MAX_CATALOG_BYTES = 2**22
 MAX_FACTORS = 16
 MAX_VALUES = 2**15
 MAX_CELLS = 100_000_000
+MAX_SIDE = 2048
+MAX_PIXEL_VALUE = 2**32
+LABEL_SUFFIXES = (".csv", ".tsv", ".txt", ".npy")
 
 PathLike = str | os.PathLike[str]
 Count = Annotated[int, Meta(ge=1, le=MAX_VALUES)]
@@ -34,6 +39,7 @@ class FactorEntry(Struct, frozen=True):
     rule: bool = True
     ordered: bool = False
     names: tuple[str, ...] = ()
+    column: Annotated[int, Meta(ge=0)] | None = None
 
     def __post_init__(self) -> None:
         if self.levels and self.keep is not None:
@@ -53,6 +59,11 @@ class FactorEntry(Struct, frozen=True):
         levels = self.levels or self.size
         return tuple(level * self.size // levels for level in range(levels))
 
+    def factor(self, name: str) -> Factor:
+        # A factor with one kept value has nothing to vary, so it cannot carry a rule.
+        rule = self.rule and len(self.kept) > 1
+        return Factor(name, self.size, self.kept, rule, self.ordered, value_names=self.names)
+
 
 class Entry(Struct, frozen=True):
     """One dataset. After loading, `file` and a `labels` file are absolute paths."""
@@ -67,7 +78,11 @@ class Entry(Struct, frozen=True):
     bytes: Annotated[int, Meta(ge=1)] | None = None
     images: Text | None = None
     labels: Text | None = None
-    pixel_max: Annotated[float, Meta(gt=0, le=2**32)] | None = None
+    pattern: Text | None = None
+    resize: int | tuple[int, ...] | None = None
+    share_pictures: bool = False
+    pixel_min: Annotated[float, Meta(ge=-MAX_PIXEL_VALUE, le=MAX_PIXEL_VALUE)] = 0
+    pixel_max: Annotated[float, Meta(gt=0, le=MAX_PIXEL_VALUE)] | None = None
     transparent_as: Annotated[int, Meta(ge=0, le=255)] | None = None
     description: str = ""
     licence: str = ""
@@ -83,20 +98,51 @@ class Entry(Struct, frozen=True):
         cells = math.prod(factor.size for factor in self.factors.values())
         if cells > MAX_CELLS:
             raise ValueError(f"Its factors make a grid of {cells:,} images, and the limit is {MAX_CELLS:,}")
+        if (self.drawn or self.tints) and (self.resize or self.pattern):
+            raise ValueError("`resize` and `pattern` need a `file` or `urls`")
+        sides = (self.resize, self.resize) if isinstance(self.resize, int) else self.resize
+        if sides is not None and not (len(sides) == 2 and 1 <= min(sides) <= max(sides) <= MAX_SIDE):
+            raise ValueError(f"`resize` must be a side or [height, width], of 1 to {MAX_SIDE} pixels")
+        if self.pixel_min and (self.pixel_max is None or self.pixel_max <= self.pixel_min):
+            raise ValueError("`pixel_min` needs a `pixel_max` above it")
+        if len(set(self.columns.values())) < len(self.columns):
+            raise ValueError("Two of its factors have the same `column`")
+        try:
+            re.compile(self.pattern or "")
+        except (re.error, RecursionError, OverflowError) as error:
+            raise ValueError(f"`pattern` is no regular expression: {error}") from None
 
     @property
     def space(self) -> FactorSpace:
-        # A factor with one kept value has nothing to vary, so it cannot carry a rule.
-        return FactorSpace(
-            tuple(
-                Factor(name, f.size, f.kept, f.rule and len(f.kept) > 1, f.ordered, value_names=f.names)
-                for name, f in self.factors.items()
-            )
-        )
+        return FactorSpace(tuple(entry.factor(name) for name, entry in self.factors.items()))
+
+    @property
+    def size(self) -> tuple[int, int] | None:
+        """The height and width that `resize` asks for."""
+        if isinstance(self.resize, int):
+            return self.resize, self.resize
+        return (self.resize[0], self.resize[1]) if self.resize else None
+
+    @property
+    def columns(self) -> dict[str, int]:
+        """The column of a label array, for each factor that names one."""
+        return {name: factor.column for name, factor in self.factors.items() if factor.column is not None}
 
     @property
     def labels_in_own_file(self) -> bool:
-        return self.labels is not None and Path(self.labels).suffix.lower() in (".csv", ".tsv", ".txt", ".npy")
+        return self.labels is not None and Path(self.labels).suffix.lower() in LABEL_SUFFIXES
+
+    def labels_file(self, images: Path) -> Path:
+        """Relative to the catalog, or else inside the folder of images."""
+        path = Path(self.labels or "")
+        for candidate in (path, images / path.name):
+            if candidate.is_file():
+                return candidate
+        raise UserError(f"There is no labels file at {path}. A catalog's `labels` is relative to the catalog.")
+
+    def provenance(self, name: str, sha256: str | None) -> Provenance:
+        is_verified = sha256 is not None and sha256 in (self.sha256, *self.other_sha256)
+        return Provenance(name, "verified" if is_verified else "unverified", sha256, self.licence, self.citation)
 
 
 def load_catalog(catalog: PathLike | None = None) -> dict[str, Entry]:
@@ -112,7 +158,9 @@ def load_catalog(catalog: PathLike | None = None) -> dict[str, Entry]:
 
 def find_entry(entries: dict[str, Entry], name: str) -> Entry:
     if name not in entries:
-        raise UserError(f"{unknown('dataset', name, [*entries, *drawn_families()])} For your own data, pass --catalog.")
+        raise UserError(
+            f"{unknown('dataset', name, [*entries, *drawn_families()])} For your own data, pass a `catalog=`."
+        )
     return entries[name]
 
 
@@ -127,7 +175,8 @@ def _read(path: Path) -> dict[str, Entry]:
         raise UserError(f"{path} is not UTF-8 text. Save the catalog as UTF-8.") from None
     except (ValueError, RecursionError) as error:
         raise UserError(
-            f"{path} is not valid TOML: {error}. Put text in straight quotes, and write paths with forward slashes."
+            f"{path} is not valid TOML: {error}. Put text in straight quotes and a `pattern` in single ones, and "
+            "write paths with forward slashes."
         ) from None
     return {name: _entry(table, path, name) for name, table in tables.items()}
 

@@ -1,106 +1,114 @@
-"""A folder of image files, named by a column of a CSV."""
+"""A folder of image files, whose factors are in a CSV, in their paths, or in both."""
 
 import hashlib
-import io
-import unicodedata
-from collections.abc import Iterator
-from dataclasses import dataclass
+import os
+import shutil
+import tempfile
+import weakref
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
 
+from rpmgen.csv_table import read_table
 from rpmgen.errors import UserError
-from rpmgen.progress import progress
-from rpmgen.sources.arrays import MAX_SIDE, RowArray, reading
-from rpmgen.sources.source import in_pieces
-
-# Pillow reads some other formats by running outside programs.
-FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+from rpmgen.sources import paths
+from rpmgen.sources.array_source import ArraySource
+from rpmgen.sources.catalog import Entry
+from rpmgen.sources.downloads.cache import digest
+from rpmgen.sources.labels import Arrangement, Labels, arrange, labelled, table_labels
+from rpmgen.sources.pixels import PixelFormat
+from rpmgen.sources.probe import check_brightness, check_values_differ
+from rpmgen.sources.readers.image_files import decode_files
+from rpmgen.sources.readers.images import Decoder
+from rpmgen.sources.source import Source
+from rpmgen.store.hashes import checksum
+from rpmgen.workers import Workers
 
 
 @dataclass(frozen=True)
-class FolderArray(RowArray):
-    names: tuple[str, ...]
-    transparent_as: int | None
+class Folder:
+    """Labelled image files that are yet to be decoded. `prepared` makes a source of them."""
 
-    any_order = True
+    name: str
+    entry: Entry
+    path: Path
+    arrangement: Arrangement
+    file_names: np.ndarray
+    """Each picture's path inside the folder."""
 
-    def read(self, rows: np.ndarray) -> Iterator[np.ndarray]:
-        for piece in in_pieces(rows, self.row_bytes):
-            yield np.stack([self._image(self.path / self.names[row]) for row in piece])
+    @property
+    def fingerprint(self) -> str:
+        """Changes with the catalog entry, the labels, or any file, though it reads none of them."""
+        state = hashlib.sha256()
+        for name in self.file_names:
+            status = os.stat(f"{self.path}/{name}")  # noqa: PTH116 (three times as fast as pathlib)
+            state.update(f"{name} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}\n".encode())
+        cells = self.arrangement.cells
+        return digest(self.entry, self.arrangement.space, None if cells is None else checksum(cells), state.digest())
 
-    def _image(self, path: Path) -> np.ndarray:
-        pixels = _decode(path, path.read_bytes(), self.transparent_as)
-        if pixels.shape[:2] != self.shape[1:3]:
-            raise UserError(
-                f"{path} is {pixels.shape[1]}x{pixels.shape[0]}, but {self.names[0]} is "
-                f"{self.shape[2]}x{self.shape[1]}. Bring all the images to one size."
-            )
-        if self.dtype == np.uint16 and pixels.dtype == np.uint8:
-            pixels = pixels * np.uint16(257)
-        return np.broadcast_to(pixels, self.shape[1:])
+    def prepared(self, scratch: Path, workers: Workers) -> Source:
+        entry = self.entry
+        decoder = Decoder(entry.size, entry.transparent_as)
+        images, file_hashes = decode_files(self.path, self.file_names, decoder, scratch, workers)
+        sha256 = hashlib.sha256(file_hashes).hexdigest()
+        if entry.sha256 not in (None, sha256):
+            raise UserError(f"The images in {self.path} have the sha256 {sha256}, not the catalog's {entry.sha256}.")
+        source = ArraySource(
+            self.arrangement.space,
+            entry.provenance(self.name, sha256),
+            images,
+            PixelFormat(entry.pixel_min, entry.pixel_max or np.iinfo(images.dtype).max),
+            cells=self.arrangement.cells,
+            file_names=self.file_names,
+            file_digests=np.frombuffer(file_hashes, "<u8").reshape(len(self.file_names), -1)[:, 0].copy(),
+            shares_pictures=entry.share_pictures,
+            settings=digest(entry),
+        )
+        if entry.pixel_max is None:
+            check_brightness(source)
+        if source.cells is None:
+            check_values_differ(source)
+        return source
 
-
-def open_folder(folder: Path, files: np.ndarray, lines: np.ndarray, transparent_as: int | None) -> tuple[RowArray, str]:
-    """The images that these lines of a table name, and one hash of them in order. They are RGB if any has colour."""
-    names, state, colour, deep = [], hashlib.sha256(), False, False
-    with progress("Checking images", len(files), " images") as bar:
-        for text, line in zip(files, lines, strict=True):
-            names.append(_locate(folder, text, line))
-            path = folder / names[-1]
-            content = path.read_bytes()
-            state.update(hashlib.sha256(content).digest())
-            image = _open(path, content)
-            deep |= _is_deep(image)
-            if not colour and Image.getmodebase(image.mode) != "L":
-                colour = _decode(path, content, transparent_as).shape[2] == 3
-            bar.update()
-    first = folder / names[0]
-    height, width, _ = _decode(first, first.read_bytes(), transparent_as).shape
-    shape, dtype = (len(names), height, width, 3 if colour else 1), np.dtype(np.uint16 if deep else np.uint8)
-    return FolderArray(folder, shape, dtype, tuple(names), transparent_as), state.hexdigest()
-
-
-def _locate(folder: Path, text: str, line: int) -> str:
-    """Windows writes paths with backslashes, and macOS stores an accent apart from its letter."""
-    name = text.replace("\\", "/")
-    for spelling in (name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)):
-        if (folder / spelling).is_file():
-            return spelling
-    raise UserError(f"Line {line} of the labels names '{text}', but there is no such file in {folder}.")
-
-
-def _open(path: Path, content: bytes) -> Image.Image:
-    try:
-        image = Image.open(io.BytesIO(content), formats=FORMATS)
-    except Exception:  # Each format's parser fails in its own way.
-        raise UserError(f"{path} is not a readable image. The formats read are {', '.join(FORMATS)}.") from None
-    if max(image.size) > MAX_SIDE:
-        raise UserError(f"{path} is {image.width}x{image.height}. Shrink the images to {MAX_SIDE} pixels or less.")
-    if image.mode == "F":
-        raise UserError(f"{path} has floating-point pixels. Save the images with 8 or 16 bits, or as one npy array.")
-    return image
+    def opened(self) -> Source:
+        """The source, decoded into a temporary folder that lasts as long as it does."""
+        scratch = Path(tempfile.mkdtemp(prefix="rpmgen-"))
+        try:
+            source = self.prepared(scratch, Workers())
+        except BaseException:
+            shutil.rmtree(scratch)
+            raise
+        weakref.finalize(source, shutil.rmtree, scratch, ignore_errors=True)
+        return source
 
 
-def _is_deep(image: Image.Image) -> bool:
-    return image.mode.startswith("I")
+def find_folder(name: str, entry: Entry, path: Path) -> Folder:
+    factors = [factor.name for factor in labelled(entry.space)]
+    groups = paths.group_names(entry.pattern, factors) if entry.pattern else {}
+    in_table = [factor for factor in factors if factor not in groups]
+    if entry.labels_in_own_file and entry.images:
+        file_names, labels = _read_table(entry.labels_file(path), entry.images, in_table, path)
+    elif not entry.pattern or entry.labels:
+        raise UserError(
+            f"{path} is a folder. To read images from it, give [{name}] a `pattern` that finds their factors in their "
+            "paths. Or set `labels` to a CSV of their factors, and `images` to that CSV's column of file names."
+        )
+    elif in_table:
+        raise UserError(f"The `pattern` of [{name}] has no group for '{in_table[0]}'. Add one: (?P<{in_table[0]}>...).")
+    else:
+        file_names = paths.matching_images(path, entry.pattern)
+        labels = Labels(f"the paths inside {path}", len(file_names), {}, file_names)
+    if entry.pattern:
+        labels = replace(labels, columns=paths.pattern_columns(file_names, entry.pattern, groups) | labels.columns)
+    arrangement = arrange(labels, entry.space)
+    return Folder(
+        name, entry, path, arrangement, file_names if arrangement.rows is None else file_names[arrangement.rows]
+    )
 
 
-def _decode(path: Path, content: bytes, transparent_as: int | None) -> np.ndarray:
-    """(H, W, 1) where every pixel is grey, however it was saved; otherwise (H, W, 3)."""
-    image = _open(path, content)
-    with reading(path):
-        ImageOps.exif_transpose(image, in_place=True)
-        if _is_deep(image):
-            return np.asarray(image).clip(0, 65535).astype(np.uint16)[..., None]
-        if image.has_transparency_data:
-            image = image.convert("RGBA")
-            if transparent_as is None and np.asarray(image)[..., 3].min() < 255:
-                raise UserError(
-                    f"{path} has transparent pixels. Set `transparent_as` in the catalog to the grey to put behind "
-                    "them: 0 for black, 255 for white."
-                )
-            image = Image.alpha_composite(Image.new("RGBA", image.size, (*[transparent_as or 0] * 3, 255)), image)
-        pixels = np.asarray(image.convert("RGB"))
-    return pixels[..., :1] if np.all(pixels == pixels[..., :1]) else pixels
+def _read_table(table_path: Path, files_column: str, factors: list[str], folder: Path) -> tuple[np.ndarray, Labels]:
+    table = read_table(table_path, [files_column, *factors])
+    rows = zip(table.columns[files_column], table.lines, strict=True)
+    file_names = np.array([paths.locate(folder, text, line) for text, line in rows], paths.TEXT)
+    return file_names, table_labels(table, str(table_path))

@@ -1,8 +1,7 @@
-"""From each image's labels to each cell's image. Labels are indices, real values or names, in any row order."""
+"""From each image's labels, in any row order, to the cells of the pictures."""
 
-import re
-import unicodedata
-from collections.abc import Sequence
+import logging
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,13 +9,13 @@ import numpy as np
 from rpmgen.csv_table import Table, plain
 from rpmgen.errors import UserError
 from rpmgen.factors import Factor, FactorSpace
-from rpmgen.sources.arrays import RowArray
+from rpmgen.sources.label_values import factor_values
+from rpmgen.sources.readers.arrays import RowArray
+from rpmgen.sources.readers.mat import MatArray
+
+log = logging.getLogger(__name__)
 
 MAX_LABEL_BYTES = 2**30
-SHOWN = 3
-GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
-NOT_A_VALUE = {"nan", "inf", "-inf", "na", "n/a", "#n/a", "null"}
 
 
 @dataclass(frozen=True)
@@ -25,128 +24,129 @@ class Labels:
     """Where they are, for messages."""
     count: int
     columns: dict[str, np.ndarray]
-    """One for each factor that has several values."""
-    lines: np.ndarray | None = None
+    """One for each factor that has several values, in the file's order."""
+    places: np.ndarray | None = None
+    """Each row's line in a table, or its file's name."""
 
     def place(self, row: int) -> str:
-        return f"row {row}" if self.lines is None else f"line {self.lines[row]}"
+        if self.places is None:
+            return f"row {row}"
+        return f"line {self.places[row]}" if self.places.dtype.kind == "i" else str(self.places[row])
 
 
-def labelled(space: FactorSpace) -> list[str]:
-    return [factor.name for factor in space.factors if factor.size > 1]
+@dataclass(frozen=True)
+class Arrangement:
+    space: FactorSpace
+    """With the names and the order of factors that the labels have."""
+    rows: np.ndarray | None = None
+    """Each picture's row of the labels; None where they are in order already."""
+    cells: np.ndarray | None = None
+    """Each picture's cell; None where each cell has exactly one."""
+
+
+def labelled(space: FactorSpace) -> list[Factor]:
+    """The factors that need a column."""
+    return [factor for factor in space.factors if factor.size > 1]
 
 
 def table_labels(table: Table, origin: str) -> Labels:
-    return Labels(origin, len(table.lines), table.columns, table.lines)
+    in_order = sorted(table.columns, key=lambda name: table.headings.index(plain(name)))
+    return Labels(origin, len(table.lines), {name: table.columns[name] for name in in_order}, table.lines)
 
 
-def array_labels(array: RowArray, space: FactorSpace, origin: str) -> Labels:
-    """Named fields are matched by name; otherwise the columns that vary are the factors, in order."""
+def label_rows(array: RowArray, origin: str) -> np.ndarray:
+    """The whole array, with one row for each image."""
+    if isinstance(array, MatArray) and len(array.shape) == 2 and array.shape[0] < array.shape[1]:
+        array = array.rows_along((1,))
     if len(array.shape) not in (1, 2) or not 0 < array.shape[0] * array.row_bytes <= MAX_LABEL_BYTES:
         raise UserError(
             f"The labels in {origin} have the shape {array.shape}. They must be (images, factors) and under 1 GiB."
         )
-    values, names = np.concatenate(list(array.read(np.arange(array.shape[0])))), labelled(space)
+    return np.concatenate(list(array.read(np.arange(array.shape[0]))))
+
+
+def array_labels(values: np.ndarray, space: FactorSpace, given_columns: Mapping[str, int], origin: str) -> Labels:
+    """Named fields are matched by name. Plain columns are the factors, in order, but for any that are left over."""
+    factors = labelled(space)
     if values.dtype.names:
-        fields = {plain(field): values[field] for field in values.dtype.names}
-        if absent := [name for name in names if fields.get(plain(name), np.empty(0)).shape != (len(values),)]:
-            raise UserError(f"The labels in {origin} have no field '{absent[0]}', only: {', '.join(fields)}.")
-        return Labels(origin, len(values), {name: fields[plain(name)] for name in names})
-    columns = [column for column in values.reshape(len(values), -1).T if np.any(column != column[0])]
-    if len(columns) != len(names):
-        raise UserError(
-            f"The labels in {origin} have {len(columns)} columns that vary, but the catalog has {len(names)} factors "
-            f"({', '.join(names)}). List one factor for each such column, in the file's order."
-        )
-    return Labels(origin, len(values), dict(zip(names, columns, strict=True)))
+        return Labels(origin, len(values), _fields(values, factors, origin))
+    columns = values.reshape(len(values), -1).T
+    numbers = _column_numbers(columns, factors, given_columns, origin)
+    in_order = sorted(numbers, key=numbers.__getitem__)
+    return Labels(origin, len(values), {name: columns[numbers[name]] for name in in_order})
 
 
-def index_grid(labels: Labels, space: FactorSpace) -> tuple[FactorSpace, np.ndarray | None]:
-    """The space with any names found in the labels, and each cell's row, or None where they are in C order."""
-    cells, factors, shown = np.zeros(labels.count, np.int64), [], []
+def arrange(labels: Labels, space: FactorSpace) -> Arrangement:
+    cells = np.zeros(labels.count, np.int64)
+    factors = []
     for factor in space.factors:
-        texts: Sequence[str] = ["0"]
         if factor.size > 1:
-            values, texts, factor = _factor_values(labels, factor)
+            values, factor = factor_values(labels.columns[factor.name], factor, labels.origin, labels.place)
             cells = cells * factor.size + values
         factors.append(factor)
-        shown.append(texts)
-    if np.array_equal(cells, np.arange(space.cell_count)):
-        return FactorSpace(tuple(factors)), None
+    space = _with_file_order(FactorSpace(tuple(factors)), list(labels.columns))
+    rows = None
+    if np.any(np.diff(cells) < 0):
+        rows = np.argsort(cells, kind="stable").astype(np.uint32)
+        cells = cells[rows]
+    is_full_grid = len(cells) == space.cell_count and np.all(np.diff(cells) == 1)
+    return Arrangement(space, rows, None if is_full_grid else cells)
 
-    def combination(cell: int) -> str:
-        values = space.values(np.array(cell))
-        pairs = zip(space.names, shown, values, strict=True)
-        return "(" + ", ".join(f"{name}={texts[value]}" for name, texts, value in pairs) + ")"
 
-    counts = np.bincount(cells, minlength=space.cell_count)
-    missing, repeated, faults = np.flatnonzero(counts == 0), np.flatnonzero(counts > 1), []
-    if len(missing):
-        examples = ", ".join(map(combination, missing[:SHOWN])) + ", ..." * (len(missing) > SHOWN)
-        faults.append(f"{len(missing):,} of the {space.cell_count:,} combinations of factors are missing: {examples}")
-    if len(repeated):
-        first, second = map(labels.place, np.flatnonzero(cells == repeated[0])[:2])
-        faults.append(f"{first} and {second} both have {combination(repeated[0])}")
-    if faults:
+def _with_file_order(space: FactorSpace, columns: list[str]) -> FactorSpace:
+    """Splits are told apart in the file's order of factors, so that a catalog's order cannot mix them."""
+    by_name = {factor.name: factor for factor in labelled(space)}
+    in_file = FactorSpace(tuple(by_name[name] for name in columns if name in by_name))
+    if in_file.names == tuple(by_name):
+        return space
+    strides = dict(zip(in_file.names, in_file.strides, strict=True))
+    return FactorSpace(tuple(replace(factor, file_stride=strides.get(factor.name)) for factor in space.factors))
+
+
+def _fields(records: np.ndarray, factors: list[Factor], origin: str) -> dict[str, np.ndarray]:
+    fields = {plain(field): records[field] for field in records.dtype.names or ()}
+    wanted = {plain(factor.name): factor.name for factor in factors}
+    for field, name in wanted.items():
+        if field not in fields or fields[field].shape != (len(records),):
+            raise UserError(f"The labels in {origin} have no field '{name}', only: {', '.join(fields)}.")
+    return {wanted[field]: column for field, column in fields.items() if field in wanted}
+
+
+def _column_numbers(
+    columns: np.ndarray, factors: list[Factor], given: Mapping[str, int], origin: str
+) -> dict[str, int]:
+    for name, number in given.items():
+        if number >= len(columns):
+            raise UserError(f"The `column` of '{name}' is {number}, but {origin} has columns 0 to {len(columns) - 1}.")
+    free = [n for n, column in enumerate(columns) if n not in given.values() and np.any(column != column[0])]
+    unplaced = [factor for factor in factors if factor.name not in given]
+    names = [factor.name for factor in unplaced]
+    if len(free) < len(unplaced):
         raise UserError(
-            f"In {labels.origin}, {'; and '.join(faults)}. Puzzles need exactly one image for each combination."
+            f"The labels in {origin} have {len(free)} columns that vary, but the catalog has {len(unplaced)} factors "
+            f"({', '.join(names)}). List the factors that the file has, in its order."
         )
-    return FactorSpace(tuple(factors)), np.argsort(cells).astype(np.uint32)
+    if len(free) > len(unplaced):
+        value_counts = {number: len(np.unique(columns[number])) for number in free}
+        sizes = [factor.size for factor in unplaced]
+        earliest = _first_match(list(value_counts.items()), sizes)
+        latest = _first_match(list(value_counts.items())[::-1], sizes[::-1])[::-1]
+        if len(earliest) < len(sizes) or earliest != latest:
+            found = ", ".join(f"column {number} has {count:,}" for number, count in value_counts.items())
+            raise UserError(
+                f"The labels in {origin} have more columns than the catalog has factors, and their numbers of values "
+                f"({found}) do not show which are {', '.join(names)}. Give each factor its `column`, counted from 0."
+            )
+        left_over = ", ".join(str(number) for number in free if number not in earliest)
+        log.info("These columns of %s are no factor of the catalog, so they vary freely: %s.", origin, left_over)
+        free = earliest
+    return dict(zip(names, free, strict=True)) | dict(given)
 
 
-def _factor_values(labels: Labels, factor: Factor) -> tuple[np.ndarray, Sequence[str], Factor]:
-    """Each row's value index, each value as the labels spell it, and the factor with any names found."""
-    column, where = labels.columns[factor.name], f"'{factor.name}' in {labels.origin}"
-    if column.dtype.kind not in "biufSUTO" or (column.dtype.kind == "O" and not isinstance(column[0], bytes)):
-        raise UserError(f"{where} has the type {column.dtype}. Save labels as numbers or text.")
-    distinct, codes = np.unique(column, return_inverse=True)
-    texts, names = list(map(_text, distinct)), list(map(_text, factor.value_names))
-
-    def refuse(text: str, reason: str) -> UserError:
-        row = int(np.argmax(codes == texts.index(text)))
-        return UserError(f"{where} is {text!r} at {labels.place(row)}, {reason}.")
-
-    keys: Sequence[float | str]
-    numeric = [text for text in texts if NUMBER.fullmatch(_with_point(text))]
-    if set(texts) <= set(names):
-        keys = [names.index(text) for text in texts]
-    elif len(numeric) == len(texts):
-        keys = [float(_with_point(text)) for text in texts]
-        grouped = [text for text in texts if GROUPED.fullmatch(text)]
-        settled = any("," in text and text not in grouped for text in texts)
-        as_thousands = [float(_with_point(text.replace(",", "") if text in grouped else text)) for text in texts]
-        if not settled and not np.array_equal(_ranks(keys), _ranks(as_thousands)):
-            raise refuse(grouped[0], "which may be a decimal or thousands. Write it with a point or with no comma")
-    elif absent := [text for text in texts if text.casefold() in NOT_A_VALUE]:
-        raise refuse(absent[0], "which stands for no value. Fill it in, or list it under the factor's `names`")
-    elif names:
-        stranger = next(text for text in texts if text not in names)
-        raise refuse(stranger, f"which is not one of its `names` in the catalog: {', '.join(names)}")
-    elif factor.ordered or len(factor.keep) < factor.size:
-        word = next(text for text in texts if text not in numeric)
-        raise refuse(word, "not a plain number. Correct it, or list the values in order under the factor's `names`")
-    else:
-        keys = texts
-
-    ranks = _ranks(keys)
-    spelled = [texts[first] for first in np.unique(ranks, return_index=True)[1]]
-    if len(spelled) != factor.size:
-        raise UserError(
-            f"{where} has {len(spelled):,} values ({', '.join(spelled[:12])}{', ...' * (len(spelled) > 12)}), but the "
-            f"catalog says size = {factor.size}. Correct the labels, the size or the order of the factors."
-        )
-    return ranks[codes], spelled, replace(factor, value_names=tuple(spelled)) if keys is texts else factor
-
-
-def _text(value: object) -> str:
-    return unicodedata.normalize(
-        "NFC", value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-    ).strip()
-
-
-def _with_point(text: str) -> str:
-    return text.replace(",", ".").replace("\N{MINUS SIGN}", "-")
-
-
-def _ranks(keys: Sequence[float | str]) -> np.ndarray:
-    return np.unique(np.array(keys), return_inverse=True)[1]
+def _first_match(value_counts: list[tuple[int, int]], sizes: list[int]) -> list[int]:
+    """The first columns that have these numbers of values, in this order; fewer if the columns run out."""
+    matched: list[int] = []
+    for number, count in value_counts:
+        if len(matched) < len(sizes) and count == sizes[len(matched)]:
+            matched.append(number)
+    return matched

@@ -7,6 +7,7 @@
 
 import math
 import os
+import shutil
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -155,6 +156,12 @@ class StoreWriter:
         self._arrays[name] = array
         array.receipts.mkdir(parents=True, exist_ok=True)
         return array
+
+    def discard(self, names: Iterable[str]) -> None:
+        """Forget those of these arrays that were declared, so that they can be written afresh with other rows."""
+        for name in self._arrays.keys() & set(names):
+            shutil.rmtree(self._arrays.pop(name).receipts)
+            del self._root[name]
 
     def describe_group(self, name: str, attributes: dict[str, Any]) -> None:
         self._root.require_group(name).attrs.update(attributes)

@@ -82,13 +82,13 @@ def test_a_malformed_catalog_is_explained(tmp_path, text, message):
 
 
 def test_wrong_names_and_paths_are_explained(tmp_path):
-    with pytest.raises(UserError, match=r"Did you mean 'shapes3d'.*--catalog"):
+    with pytest.raises(UserError, match=r"Did you mean 'shapes3d'.*`catalog=`"):
         open_source("3dshapes")
     with pytest.raises(UserError, match="no catalog file"):
         open_source("mine", catalog=tmp_path / "absent.toml")
     with pytest.raises(UserError, match="no file or folder at"):
         open_source("dsprites", file=tmp_path / "absent.npz")
-    with pytest.raises(UserError, match="Leave out --file"):
+    with pytest.raises(UserError, match="Leave out `file=`"):
         open_source("sprites", file=tmp_path)
 
 

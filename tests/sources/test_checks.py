@@ -73,9 +73,3 @@ def test_two_rule_values_with_one_picture_are_caught(tmp_path):
     assert "values 1 and 3 of 'x' give identical pictures" in refusal(tmp_path, file="a.npz")
     for fix in ("size = 4, rule = false", "size = 4, keep = [0, 1, 2]"):
         assert len(panels(open_mine(tmp_path, {"x": fix}, file="a.npz"))) == 24
-
-
-def test_one_symmetric_shape_is_only_a_warning(tmp_path, caplog):
-    save_with_twins(tmp_path, [0])
-    open_mine(tmp_path, file="a.npz")
-    assert "In some images, values 1 and 3 of 'x' look the same" in caplog.text

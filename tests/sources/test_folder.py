@@ -75,5 +75,5 @@ def test_a_bad_image_is_named(tmp_path, spoil, message):
 
 def test_a_folder_needs_its_csv(tmp_path):
     write_folder(tmp_path, IMAGES)
-    assert "set `labels` of [mine] to a CSV" in refusal(tmp_path, file="pictures")
+    assert "set `labels` to a CSV" in refusal(tmp_path, file="pictures")
     assert "no labels file" in refusal(tmp_path, **FOLDER | {"labels": "other.csv"})

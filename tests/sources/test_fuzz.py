@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from rpmgen.errors import UserError
-from rpmgen.sources import hdf5, open_source
+from rpmgen.sources import open_source
+from rpmgen.sources.readers import hdf5
 from tests.sources.helpers import CLASSES, IMAGES, panels, write_catalog
 from tests.sources.test_folder import FOLDER, picture, write_folder
 

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rpmgen.workers import Workers
 from tests.sources.helpers import CLASSES, IMAGES, SHUFFLE, open_mine, panels, refusal
 
 NPZ = {"file": "a.npz", "images": "images", "labels": "labels"}
@@ -28,7 +29,7 @@ def test_a_shuffled_grid_is_indexed_rightly(tmp_path_factory, order, save):
     save(folder / "a.npz", images=IMAGES[order], labels=np.insert(CLASSES * 0.3 - 0.5, 1, 7, axis=1)[order])
     source = open_mine(folder, **NPZ)
     assert np.array_equal(panels(source), IMAGES)
-    prepared = pickle.loads(pickle.dumps(source.prepared(folder)))
+    prepared = pickle.loads(pickle.dumps(source.prepared(folder, Workers())))
     assert np.array_equal(panels(prepared), IMAGES)
     assert not prepared.sequential or order == sorted(order)
 
@@ -56,8 +57,6 @@ def test_the_catalogs_names_give_the_order(tmp_path):
 @pytest.mark.parametrize(
     ("rows", "labels", "message"),
     [
-        (np.arange(23), CLASSES, "1 of the 24 combinations of factors are missing: (shape=1, hue=2, x=3)"),
-        (np.r_[:24, 5], CLASSES, "row 5 and row 24 both have (shape=0, hue=1, x=1)"),
         (np.arange(24), CLASSES[:, ::-1], "has 4 values (0, 1, 2, 3), but the catalog says size = 2"),
         (np.arange(24), CLASSES[:, :2], "2 columns that vary, but the catalog has 3 factors"),
         (np.arange(24), np.where(CLASSES == 3, np.nan, CLASSES), "'nan' at row 3, which stands for no value"),
@@ -65,7 +64,7 @@ def test_the_catalogs_names_give_the_order(tmp_path):
         (np.arange(24), IMAGES, "must be (images, factors)"),
     ],
 )
-def test_labels_that_are_no_whole_grid_are_refused(tmp_path, rows, labels, message):
+def test_labels_that_do_not_fit_the_factors_are_refused(tmp_path, rows, labels, message):
     np.savez(tmp_path / "a.npz", images=IMAGES[rows], labels=labels[rows])
     assert message in refusal(tmp_path, **NPZ)
 
@@ -110,7 +109,6 @@ def test_a_csv_reads_the_same_however_it_was_saved(tmp_path, form):
         (TEXT.replace("x\n", "x,X\n"), {}, "two columns named 'x'"),
         (TEXT + "disc,,9", {}, "Line 26 of"),
         (TEXT.replace(".", ","), {}, "more cells than the header"),
-        (TEXT + LINES[1], {}, "line 2 and line 26 both have"),
         (SEMICOLONS.replace(";10\n", ";1,000\n"), {}, "'1,000' at line"),
         (TEXT.replace("red", "Red", 1), {}, "4 values (Red, blue, red, vert é)"),
         (TEXT, {"hue": "size = 3, ordered = true"}, "list the values in order"),

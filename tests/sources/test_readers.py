@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.lib import format as npy
 
-from rpmgen.sources import hdf5, npz
-from rpmgen.sources.formats import open_array
+from rpmgen.sources.readers import hdf5, npz
+from rpmgen.sources.readers.formats import open_array
 from tests.sources.helpers import IMAGES, open_mine, panels, refusal
 
 FILTERS = [
@@ -103,9 +103,9 @@ def with_last(images, value):
     [
         (IMAGES // 128, {}, "Add `pixel_max = 1`"),
         (IMAGES / 255, {}, "Add `pixel_max = 1`"),
-        (with_last(IMAGES // 128, 2), {"pixel_max": 1}, "a pixel of 2, but white is taken to be 1"),
+        (with_last(IMAGES // 128, 2), {"pixel_max": 1}, "pixels from 0 to 2, but black is taken to be 0 and white 1"),
         (IMAGES.astype(int) * 257, {}, "Set `pixel_max`"),
-        (IMAGES / 127.5 - 1, {"pixel_max": 1}, "negative"),
+        (IMAGES / 127.5 - 1, {"pixel_max": 1}, "`pixel_min`"),
         (with_last(IMAGES / 255, np.nan), {"pixel_max": 1}, "non-finite"),
         (IMAGES[:20], {}, "has 20 images, but the factors of 'mine' (shape 2 x hue 3 x x 4) make 24"),
         (IMAGES.reshape(24, -1), {}, "(images, height, width)"),

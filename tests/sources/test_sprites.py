@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from rpmgen.errors import UserError
 from rpmgen.sources import open_source
-from rpmgen.sources.sprites import outline
+from rpmgen.sources.synthetic.sprites import outline
+from rpmgen.workers import Workers
 from tests.sources.helpers import IMAGES, SAMPLE, needs_sample, panels, write_catalog
 
 GREYS = [0, 64, 128, 191, 255]
@@ -66,7 +67,7 @@ def test_any_black_and_white_dataset_can_be_tinted(tmp_path):
     source = open_tinted(tmp_path, masks)
     expected = tinted(masks[cells % 24], cells // 24)
     assert np.array_equal(panels(source, cells), expected)
-    prepared = source.prepared(tmp_path)
+    prepared = source.prepared(tmp_path, Workers())
     (tmp_path / "a.npz").unlink()
     assert not prepared.sequential
     assert np.array_equal(panels(prepared, cells), expected)
@@ -75,4 +76,4 @@ def test_any_black_and_white_dataset_can_be_tinted(tmp_path):
 @pytest.mark.parametrize("images", [IMAGES, IMAGES[..., 0]])
 def test_other_datasets_cannot_be_tinted(tmp_path, images):
     with pytest.raises(UserError, match="not pure black and white"):
-        open_tinted(tmp_path, images).prepared(tmp_path)
+        open_tinted(tmp_path, images).prepared(tmp_path, Workers())

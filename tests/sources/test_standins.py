@@ -5,7 +5,7 @@ import pytest
 import zarr
 
 from benchmarks.standins import FILES, SMALL, decode, draw, write_standins
-from rpmgen.sources import hdf5
+from rpmgen.sources.readers import hdf5
 
 COUNTS = ["--train", 300, "--val", 0, "--test", 0, "--workers", 1]
 

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from rpmgen.errors import UserError
 from rpmgen.sources.catalog import Entry, load_catalog
 from rpmgen.sources.downloads.cache import digest, file_key, file_sha256, remember, remembered
-from rpmgen.sources.formats import array_names
+from rpmgen.sources.readers.formats import array_names
 
 log = logging.getLogger(__name__)
 

@@ -26,6 +26,15 @@ LINES = (WINDOW + 1) * FINE
 PRECISION = 4096
 RADIUS = 9.6
 CURVE_CORNERS = 512
+SQUARE, ELLIPSE, HEART = range(3)
+ELLIPSE_STRETCH = 1.33
+# The usual heart curve is about this tall; dSprites scales it to the square's side and lifts it by some pixels.
+HEART_HEIGHT = 29
+HEART_LIFT = 1.44
+SMALLEST_SCALE = 0.5
+SCALE_STEP = 0.1
+# The last of the 40 orientations repeats the first.
+STEPS_IN_A_TURN = 39
 
 
 @dataclass
@@ -34,8 +43,8 @@ class Sprites(Source):
     provenance: Provenance
     panel_shape: tuple[int, int, int] = (SIDE, SIDE, 1)
 
-    def read(self, cells: np.ndarray) -> Iterator[np.ndarray]:
-        for piece in in_pieces(cells, SIDE * SIDE):
+    def read(self, pictures: np.ndarray) -> Iterator[np.ndarray]:
+        for piece in in_pieces(pictures, SIDE * SIDE):
             panels = np.unpackbits(self.masks(piece))
             yield np.negative(panels, out=panels).reshape(-1, *self.panel_shape)  # 1 wraps to 255.
 
@@ -55,13 +64,13 @@ class Sprites(Source):
 
 def outline(shape: int) -> np.ndarray:
     """Corners (2, n) of the upright shape at full scale, in pixels."""
-    if shape == 0:
+    if shape == SQUARE:
         return RADIUS * np.array([[-1, 1, 1, -1], [-1, -1, 1, 1]])
     t = np.linspace(0, 2 * np.pi, CURVE_CORNERS, endpoint=False)
-    if shape == 1:
-        return RADIUS * np.array([1.33 * np.cos(t), np.sin(t) / 1.33])
+    if shape == ELLIPSE:
+        return RADIUS * np.array([ELLIPSE_STRETCH * np.cos(t), np.sin(t) / ELLIPSE_STRETCH])
     height = 13 * np.cos(t) - 5 * np.cos(2 * t) - 2 * np.cos(3 * t) - np.cos(4 * t)
-    return np.array([RADIUS * np.sin(t) ** 3, -1.44 - 2 * RADIUS / 29 * height])
+    return np.array([RADIUS * np.sin(t) ** 3, -HEART_LIFT - 2 * RADIUS / HEART_HEIGHT * height])
 
 
 def _lines() -> np.ndarray:
@@ -69,24 +78,31 @@ def _lines() -> np.ndarray:
     return FINE * (np.arange(WINDOW) + 1) - np.arange(SIZES[-1])[:, None]
 
 
+def _next_line(y: np.ndarray) -> np.ndarray:
+    return (y + PRECISION - 1) // PRECISION
+
+
 @cache
 def _crossings(pose: int) -> np.ndarray:
     """For each crossing, y and window row: the first lattice column past the crossing, or 0 for none."""
     shape, scale, orientation = np.unravel_index(pose, SIZES[:3])
-    angle = 2 * np.pi * (orientation % 39) / 39
-    u, v = outline(int(shape)) * (0.5 + 0.1 * scale)
+    angle = 2 * np.pi * (orientation % STEPS_IN_A_TURN) / STEPS_IN_A_TURN
+    u, v = outline(int(shape)) * (SMALLEST_SCALE + SCALE_STEP * scale)
     corners = np.array([u * np.cos(angle) + v * np.sin(angle), v * np.cos(angle) - u * np.sin(angle)])
     x0, y0 = np.rint((corners + WINDOW / 2 + 0.5) * FINE * PRECISION).astype(np.int64)
     x1, y1 = np.roll(x0, 1), np.roll(y0, 1)
 
-    first = -(-np.minimum(y0, y1) // PRECISION)
-    counts = -(-np.maximum(y0, y1) // PRECISION) - first
+    # An edge from (x0, y0) to (x1, y1) crosses `counts` lattice lines, from the `first` on.
+    first = _next_line(np.minimum(y0, y1))
+    counts = _next_line(np.maximum(y0, y1)) - first
     edge = np.repeat(np.arange(len(x0)), counts)
     line = first[edge] + np.arange(len(edge)) - (np.cumsum(counts) - counts)[edge]
     column = x0[edge] + (line * PRECISION - y0[edge]) * (x1 - x0)[edge] // (y1 - y0)[edge]
 
+    # The crossings of one line each get a slot of their own.
     order = np.argsort(line, kind="stable")
-    line, column = line[order], column[order]
+    line = line[order]
+    column = column[order]
     slot = np.arange(len(line)) - np.searchsorted(line, line)
     table = np.zeros((slot.max() + 1, LINES), np.int16)
     table[slot, line] = column // PRECISION + 1

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import ClassVar
@@ -15,9 +15,14 @@ from rpmgen.errors import UserError
 from rpmgen.progress import progress
 from rpmgen.sources.source import in_pieces
 
-# No deflated stream expands by more than this.
-MAX_EXPANSION = 1032
-MAX_SIDE = 2048
+MAX_LOADED_BYTES = 2**31
+LOOKALIKES = {
+    b"version https://git-lfs": "It is a Git LFS pointer: run `git lfs pull`.",
+    b"/annex/objects/": "It is a git-annex pointer: run `git annex get`.",
+    b"<": "It is a web page: download the file itself.",
+    b"\x1f\x8b": "It is gzipped: unpack it first.",
+    b"\x80": "It looks like a pickle, which is never loaded: save the arrays with np.savez.",
+}
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ class RowArray(ABC):
     any_order: ClassVar[bool] = False
     """Whether `read` takes rows in any order. If not, they must be strictly ascending."""
     sequential: ClassVar[bool] = False
+    """Whether every `read` costs a pass from the file's start."""
 
     @property
     def row_bytes(self) -> int:
@@ -46,6 +52,10 @@ class RowArray(ABC):
     def check(self) -> None:  # noqa: B027
         """Test any checksum of the file's own that `read` passes over."""
 
+    def merge_first(self, count: int) -> "RowArray":
+        """The array with its first `count` axes as one. As written here, it suits values that lie in C order."""
+        return replace(self, shape=(math.prod(self.shape[:count]), *self.shape[count:]))
+
 
 @dataclass(frozen=True)
 class DirectArray(RowArray):
@@ -61,12 +71,49 @@ class DirectArray(RowArray):
         with self.path.open("rb", buffering=0) as file:
             for piece in in_pieces(rows, size):
                 buffer = np.empty(len(piece) * size, np.uint8)
-                breaks = np.flatnonzero(np.diff(piece) != 1) + 1
-                for start, stop in pairwise([0, *breaks.tolist(), len(piece)]):
+                gaps = np.flatnonzero(np.diff(piece) != 1) + 1
+                for start, stop in pairwise([0, *gaps.tolist(), len(piece)]):
                     file.seek(self.offset + int(piece[start]) * size)
                     if file.readinto(buffer.data[start * size : stop * size]) != (stop - start) * size:
                         raise damaged(self.path, "it ends early")
                 yield buffer.view(self.dtype).reshape(len(piece), *self.shape[1:])
+
+
+@dataclass(frozen=True)
+class LoadedArray(RowArray):
+    """An array whose rows are each spread over the whole file, so that all of it is loaded."""
+
+    row_axes: tuple[int, ...] = field(default=(0,), kw_only=True)
+    """The axes of `load()` that number the rows, in C order."""
+
+    sequential = True
+
+    @property
+    def held_bytes(self) -> int:
+        return self.shape[0] * self.row_bytes
+
+    @abstractmethod
+    def load(self) -> np.ndarray: ...
+
+    def read(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        if self.held_bytes > MAX_LOADED_BYTES:
+            raise UserError(
+                f"{self.path} is laid out so that it must be loaded whole, and the limit for that is "
+                f"{MAX_LOADED_BYTES // 2**30} GiB. Save np.ascontiguousarray of it, with the images on the first axis."
+            )
+        count = len(self.row_axes)
+        values = np.moveaxis(self.load(), self.row_axes, range(count))
+        for piece in in_pieces(rows, self.row_bytes):
+            yield np.ascontiguousarray(values[np.unravel_index(piece, values.shape[:count])])
+
+    def merge_first(self, count: int) -> RowArray:
+        return self.rows_along(tuple(range(count)))
+
+    def rows_along(self, axes: tuple[int, ...]) -> RowArray:
+        """The array with these of its stored axes as its first."""
+        row_count = math.prod(self.shape[axis] for axis in axes)
+        others = [size for axis, size in enumerate(self.shape) if axis not in axes]
+        return replace(self, shape=(row_count, *others), row_axes=axes)
 
 
 def write_scratch(path: Path, pieces: Iterable[np.ndarray], count: int) -> DirectArray:
@@ -76,6 +123,13 @@ def write_scratch(path: Path, pieces: Iterable[np.ndarray], count: int) -> Direc
             file.write(np.ascontiguousarray(piece).data)
             bar.update(len(piece))
     return DirectArray(path, (count, *piece.shape[1:]), piece.dtype)
+
+
+def what_it_is(start: bytes) -> str | None:
+    """For the first bytes of a file that is not what was expected: what it is instead, if that can be told."""
+    if not start:
+        return "It is empty."
+    return next((hint for magic, hint in LOOKALIKES.items() if start.lstrip().startswith(magic)), None)
 
 
 def damaged(path: Path, cause: object) -> UserError:
