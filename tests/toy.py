@@ -37,3 +37,20 @@ def write_toy(folder, side=16, channels=1, names=tuple(TOY_FACTORS)):
         "\n".join(["[toy]", 'file = "toy.npz"', 'images = "images"', "[toy.factors]", *factors]), "utf-8"
     )
     return catalog
+
+
+def write_photos(folder, counts=5, sizes=(3, 3, 3, 3), side=16, keys=""):
+    """The catalog's path; the dataset is called `photos`.
+
+    `counts` says how many pictures each combination has. The last two pixels of a picture give its number.
+    """
+    values = np.indices(sizes).reshape(len(sizes), -1).T.repeat(np.ravel(np.broadcast_to(counts, sizes)), axis=0)
+    pictures = toy_pictures(values, side)
+    pictures[:, -1, -2:, 0] = np.column_stack(np.divmod(np.arange(len(values)), 256))
+    folder.mkdir(parents=True, exist_ok=True)
+    np.savez(folder / "photos.npz", images=pictures, labels=values)
+    factors = [f"f{axis} = {{ size = {size}, ordered = true }}" for axis, size in enumerate(sizes)]
+    lines = ["[photos]", 'file = "photos.npz"', 'images = "images"', 'labels = "labels"', keys, "[photos.factors]"]
+    catalog = folder / "catalog.toml"
+    catalog.write_text("\n".join([*lines, *factors]), "utf-8")
+    return catalog

@@ -10,6 +10,7 @@ import numpy as np
 from rpmgen.csv_table import read_table
 from rpmgen.errors import UserError
 from rpmgen.factors import FactorSpace
+from rpmgen.images import WHITE
 from rpmgen.sources.array_source import ArraySource
 from rpmgen.sources.catalog import Entry
 from rpmgen.sources.downloads.cache import digest, remembered
@@ -19,7 +20,6 @@ from rpmgen.sources.pixels import PixelFormat
 from rpmgen.sources.probe import check_brightness, check_values_differ
 from rpmgen.sources.readers.axes import images_first
 from rpmgen.sources.readers.formats import array_names, open_array, open_named
-from rpmgen.sources.readers.images import WHITE
 from rpmgen.store.hashes import checksum
 
 log = logging.getLogger(__name__)

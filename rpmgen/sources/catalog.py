@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from rpmgen.errors import UserError, unknown
 from rpmgen.factors import Factor, FactorSpace
 from rpmgen.family import drawn_families
+from rpmgen.images import MAX_SIDE
 from rpmgen.store.manifest import Provenance
 
 BUILT_IN = Path(__file__).parents[2] / "datasets.toml"
@@ -21,7 +22,6 @@ MAX_CATALOG_BYTES = 2**22
 MAX_FACTORS = 16
 MAX_VALUES = 2**15
 MAX_CELLS = 100_000_000
-MAX_SIDE = 2048
 MAX_PIXEL_VALUE = 2**32
 LABEL_SUFFIXES = (".csv", ".tsv", ".txt", ".npy")
 
@@ -142,7 +142,8 @@ class Entry(Struct, frozen=True):
 
     def provenance(self, name: str, sha256: str | None) -> Provenance:
         is_verified = sha256 is not None and sha256 in (self.sha256, *self.other_sha256)
-        return Provenance(name, "verified" if is_verified else "unverified", sha256, self.licence, self.citation)
+        status = "verified" if is_verified else "unverified"
+        return Provenance(name, status, sha256, self.licence, self.citation, self.size, self.transparent_as)
 
 
 def load_catalog(catalog: PathLike | None = None) -> dict[str, Entry]:

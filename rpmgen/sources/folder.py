@@ -12,6 +12,7 @@ import numpy as np
 
 from rpmgen.csv_table import read_table
 from rpmgen.errors import UserError
+from rpmgen.images import Decoder
 from rpmgen.sources import paths
 from rpmgen.sources.array_source import ArraySource
 from rpmgen.sources.catalog import Entry
@@ -20,7 +21,6 @@ from rpmgen.sources.labels import Arrangement, Labels, arrange, labelled, table_
 from rpmgen.sources.pixels import PixelFormat
 from rpmgen.sources.probe import check_brightness, check_values_differ
 from rpmgen.sources.readers.image_files import decode_files
-from rpmgen.sources.readers.images import Decoder
 from rpmgen.sources.source import Source
 from rpmgen.store.hashes import checksum
 from rpmgen.workers import Workers

@@ -11,7 +11,7 @@ import numpy as np
 
 from rpmgen.csv_table import plain
 from rpmgen.errors import UserError
-from rpmgen.sources.readers.images import FORMATS
+from rpmgen.images import FORMATS
 
 log = logging.getLogger(__name__)
 

@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from rpmgen.errors import UserError
-from rpmgen.sources.catalog import MAX_SIDE
+from rpmgen.images import MAX_SIDE, WHITE, resize_panel
 from rpmgen.sources.readers.arrays import RowArray
 from rpmgen.sources.readers.axes import CHANNELS
-from rpmgen.sources.readers.images import WHITE, resize_panel
 
 # Arithmetic in floating point leaves white a little off, by much less than one level of 255.
 TOLERANCE = 1e-3

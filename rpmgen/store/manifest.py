@@ -26,6 +26,9 @@ class Provenance:
     sha256: str | None = None
     licence: str = ""
     citation: str = ""
+    resize: tuple[int, int] | None = None
+    """The height and width that the catalog brought its images to."""
+    transparent_as: int | None = None
 
 
 @dataclass(frozen=True)

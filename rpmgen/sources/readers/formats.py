@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from rpmgen.damage import what_it_is
 from rpmgen.errors import UserError, unknown
 from rpmgen.sources.readers import mat
-from rpmgen.sources.readers.arrays import RowArray, what_it_is
+from rpmgen.sources.readers.arrays import RowArray
 from rpmgen.sources.readers.npz import npz_names, open_npy, open_npz
 
 START_BYTES = 64

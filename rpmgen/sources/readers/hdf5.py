@@ -15,8 +15,9 @@ import h5py
 import numpy as np
 from isal import isal_zlib as zlib
 
+from rpmgen.damage import damaged, reading
 from rpmgen.errors import UserError
-from rpmgen.sources.readers.arrays import RowArray, damaged, reading
+from rpmgen.sources.readers.arrays import RowArray
 from rpmgen.sources.source import PIECE_BYTES, in_pieces
 
 # Holds a slab of Shapes3D. A larger slab is inflated once for each part of this size.

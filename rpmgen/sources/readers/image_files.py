@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from rpmgen.errors import UserError
+from rpmgen.images import DEEP_WHITE, WHITE, Decoder, read_image
 from rpmgen.progress import progress
 from rpmgen.sources.readers.arrays import DirectArray, RowArray
-from rpmgen.sources.readers.images import DEEP_WHITE, WHITE, Decoder
 from rpmgen.sources.source import in_pieces
 from rpmgen.workers import Workers
 
@@ -50,7 +50,7 @@ def decode_files(
 ) -> tuple[RowArray, bytes]:
     """The pixels of the named files, and their SHA-256 hashes end to end."""
     first = folder / names[0]
-    size = decoder.decode(first, first.read_bytes()).shape[:2]
+    size = read_image(first, decoder.size, decoder.transparent_as).shape[:2]
     part_rows = max(1, min(MAX_PART_ROWS, MAX_PART_PIXELS // (size[0] * size[1])))
     starts = range(0, len(names), part_rows)
     tasks = (_Task(names[start : start + part_rows].tolist(), scratch / f"images-{start}.bin") for start in starts)

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from rpmgen.damage import reading
 from rpmgen.errors import UserError, unknown
-from rpmgen.sources.readers.arrays import LoadedArray, RowArray, reading
+from rpmgen.sources.readers.arrays import LoadedArray, RowArray
 
 MAGIC = b"MATLAB"
 HDF5_MAGIC = b"MATLAB 7.3"

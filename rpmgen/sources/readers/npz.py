@@ -9,10 +9,11 @@ from typing import IO
 import numpy as np
 from isal import isal_zlib as zlib
 
+from rpmgen.damage import damaged, reading
 from rpmgen.errors import UserError
 from rpmgen.npz import MAX_EXPANSION, Header, Pickled, data_start, list_arrays, read_header
 from rpmgen.progress import progress
-from rpmgen.sources.readers.arrays import DirectArray, LoadedArray, RowArray, damaged, reading
+from rpmgen.sources.readers.arrays import DirectArray, LoadedArray, RowArray
 
 BLOCK_BYTES = 2**20
 # The inflater copies whatever input it has not used yet, so it is fed in smaller blocks.

@@ -9,12 +9,12 @@ import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image, ImageOps
 
+from rpmgen.damage import reading, what_it_is
 from rpmgen.errors import UserError
-from rpmgen.sources.catalog import MAX_SIDE
-from rpmgen.sources.readers.arrays import reading, what_it_is
 
 # Pillow reads some other formats by running outside programs.
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+MAX_SIDE = 2048
 MAX_PIXELS_TO_RESIZE = 80_000_000
 WHITE = 255
 DEEP_WHITE = 65535
@@ -104,6 +104,14 @@ class Decoder:
             )
         grey = self.transparent_as or 0
         return Image.alpha_composite(Image.new("RGBA", image.size, (grey, grey, grey, WHITE)), image)
+
+
+def read_image(path: Path, size: tuple[int, int] | None = None, transparent_as: int | None = None) -> np.ndarray:
+    """An image file's pixels as a build reads them: uint8 (H, W, 1 or 3), or uint16 (H, W, 1).
+
+    The last axis follows the file, so a grey picture may come with three equal channels.
+    """
+    return Decoder(size, transparent_as).decode(path, path.read_bytes())
 
 
 def resize_panel(panel: np.ndarray, size: tuple[int, int]) -> np.ndarray:
