@@ -15,11 +15,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import mutual_info_score
 
 from benchmarks.measure import report
+from benchmarks.metric_cases import EXPECTED, Reference, noisy_rows, whole_grid
 from daren.metrics import ALL, score_codes, score_dataset, score_representation
 from daren.metrics.dci import concentration
 from daren.metrics.samples import GROUP_SIZE, TEST_COUNT, TRAIN_COUNT, Sample
 from daren.metrics.sap import sap_score
-from tests.metrics.cases import EXPECTED, Reference, noisy_rows, whole_grid
 
 Result = TypeVar("Result")
 

@@ -11,8 +11,8 @@ from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
 from rpmgen.destination import SIGNATURE, FileDestination
 from rpmgen.errors import UserError, require_between
-from rpmgen.family import Family, family_of
-from rpmgen.puzzles import CONTEXT_PANELS, SIDE, Puzzles, choice_letter, puzzle_id
+from rpmgen.family import family_of
+from rpmgen.puzzles import CONTEXT_PANELS, SIDE, choice_letter, puzzle_id
 from rpmgen.store.reader import Store, as_store
 
 MAX_PUZZLES = 100
@@ -146,11 +146,6 @@ def save_signed(image: Image.Image, file: Path) -> None:
     text.add_text("Software", SIGNATURE)
     # Each format reads its own keyword: PNG, then JPEG and GIF, TIFF, PDF, and WebP.
     image.save(file, pnginfo=text, comment=SIGNATURE, software=SIGNATURE, producer=SIGNATURE, xmp=SIGNATURE.encode())
-
-
-def describe_rules(family: Family, puzzles: Puzzles) -> list[list[str]]:
-    """For each puzzle, a line for each of its rules."""
-    return family.describe_rules(puzzles)
 
 
 def picture(panel: np.ndarray) -> Image.Image:

@@ -4,7 +4,6 @@ import multiprocessing
 import os
 import signal
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
@@ -123,17 +122,6 @@ def _cluster(address: str) -> Iterator[Workers]:
     with client:
         client.wait_for_workers(1, timeout=FIRST_WORKER_SECONDS)
         yield Workers(sum(client.nthreads().values()), client.get_executor(pure=False), CLUSTER_BACKLOG)
-
-
-def exit_with_parent(parent: int) -> None:
-    """Stop writing as soon as the process that started this one is killed."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.05)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
 
 
 def _start_worker(from_parent: Connection, modules: dict[str, str]) -> None:

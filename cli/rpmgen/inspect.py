@@ -1,5 +1,6 @@
 """Commands that look at a store."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,15 @@ if TYPE_CHECKING:
 
 VIEWS = {"choices_only": "choices only", "last_line": "last line and choices", "rule_known": "rule and choices"}
 
+OVERLAP_BY_ATTRIBUTES = (
+    "A picture is its pixels. A combination is a panel's values of the attributes that can carry a rule. "
+    "An opening is the six combinations in a puzzle's top two rows."
+)
+OVERLAP_BY_PIXELS = "A picture is its pixels. An opening is the six pictures in a puzzle's top two rows."
+SHORT_HASH = 12
+# Settings that other rows of `info` show.
+SHOWN_ELSEWHERE = ("dataset", "train", "val", "test", "grid")
+
 
 @click.command()
 @store_argument
@@ -23,27 +33,36 @@ def info(store: Path, as_json: bool) -> None:
     Example:
       rpmgen info sprites.zarr
     """
-    from rpmgen.info import plain, store_info
+    from rpmgen.info import store_info
 
     found = store_info(store)
     if as_json:
         return print_json(found)
-    source, arrays = found["source"], found["arrays"]
-    rows = [
-        ["source", f"{source['name']} ({source['status']})"],
-        ["format", f"version {found['format_version']}, {found['bytes'] / 1e6:,.1f} MB"],
-        ["content hash", found["content_hash"]],
-        *([name, plain(arrays[name]["shape"], " x ")] for name in ("panels", "grid/panels") if name in arrays),
-        *([key.replace("_", " "), plain(value)] for key, value in found["spec"].items() if value is not None),
-        *(["held out", f"{key}: {plain(v)}"] for key, v in found["held_out"].items() if v and key != "regime"),
-        *(
-            ["factor", f"{f['name']}: keeps {len(f['keep'])} of {f['size']}{'' if f['rule'] else ', never a rule'}"]
-            for f in found["factors"]
-        ),
-        *(["split", f"{n}: {s['count']:,} puzzles, hash {s['content_hash'][:12]}"] for n, s in found["splits"].items()),
-        *(["note", note] for note in found["notes"]),
-    ]
-    print_table([row for row in rows if row[0] not in ("dataset", "train", "val", "test", "grid")])
+    print_table(list(_info_rows(found)))
+
+
+def _info_rows(found: dict[str, Any]) -> Iterator[list[str]]:
+    from rpmgen.info import plain
+
+    yield ["source", f"{found['source']['name']} ({found['source']['status']})"]
+    yield ["format", f"version {found['format_version']}, {found['bytes'] / 1e6:,.1f} MB"]
+    yield ["content hash", found["content_hash"]]
+    for name, array in found["arrays"].items():
+        if name in ("panels", "scenes", "grid/panels"):
+            yield [name, plain(array["shape"], " x ")]
+    for key, value in found["spec"].items():
+        if value is not None and key not in SHOWN_ELSEWHERE:
+            yield [key.replace("_", " "), plain(value)]
+    for key, value in found["held_out"].items():
+        if value and key != "regime":
+            yield ["held out", f"{key}: {plain(value)}"]
+    for factor in found["factors"]:
+        role = "" if factor["rule"] else ", never a rule"
+        yield ["factor", f"{factor['name']}: keeps {len(factor['keep'])} of {factor['size']}{role}"]
+    for name, split in found["splits"].items():
+        yield ["split", f"{name}: {split['count']:,} puzzles, hash {split['content_hash'][:SHORT_HASH]}"]
+    for note in found["notes"]:
+        yield ["note", note]
 
 
 @click.command()
@@ -67,7 +86,7 @@ def show(store: Path, out: Path, **options: Any) -> None:
     click.echo(out)
 
 
-@click.command()
+@click.command(short_help="Check every shard, and solve every puzzle.")
 @store_argument
 @workers_option
 @allow_option
@@ -99,7 +118,7 @@ def verify(store: Path, workers: int | None, as_json: bool) -> None:
     click.echo(f"Content hash: {result.content_hash}")
 
 
-@click.command()
+@click.command(short_help="Measure shortcuts, balance, repeats and overlap.")
 @store_argument
 @click.option("--limit", default=200_000, help="Puzzles of each split to give to the solvers.")
 @click.option("--probe/--no-probe", default=True, help="Also fit the learned probe.")
@@ -119,13 +138,16 @@ def audit(store: Path, limit: int, probe: bool, as_json: bool) -> None:
         return print_json(result)
     columns = [_audit_column(split) for split in result.splits.values()]
     labels = dict.fromkeys(label for column in columns for label in column)
-    print_table([["", *result.splits], *([label, *(column.get(label, "-") for column in columns)] for label in labels)])
+    rows = [[label, *(column.get(label, "-") for column in columns)] for label in labels]
+    print_table([["", *result.splits], *rows])
     has_solvers = any(split.solvers for split in result.splits.values())
     for overlap in result.overlaps:
-        shared = f"{overlap.top_rows:,} top rows and {overlap.pictures:,} pictures"
+        shared = f"{overlap.top_rows:,} openings, {overlap.pictures:,} pictures"
         if has_solvers:
-            shared += f" ({overlap.panels:,} combinations of the attributes that can carry a rule)"
+            shared += f", {overlap.panels:,} combinations"
         click.echo(f"{' and '.join(overlap.splits)} share {shared}")
+    if result.overlaps:
+        click.echo(OVERLAP_BY_ATTRIBUTES if has_solvers else OVERLAP_BY_PIXELS)
     if not has_solvers:
         click.echo("No solver ran: this store does not know what its panels show.")
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.tree import DecisionTreeRegressor
 
+from benchmarks.metric_cases import noisy_rows
 from daren.metrics.boosting import Booster
 from daren.metrics.trees import grow_tree
-from tests.metrics.cases import noisy_rows
 
 
 def fit(train, labels, test, thread_count=1):

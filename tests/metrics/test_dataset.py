@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from benchmarks.metric_cases import Reference, whole_grid
 from daren.metrics import score_codes, score_dataset
 from daren.metrics.pool import POOL_SIZE
-from tests.metrics.cases import Reference, whole_grid
 
 
 def test_a_pool_scores_as_its_whole_grid_does():

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from benchmarks.metric_cases import whole_grid
 from daren.metrics import score_codes, score_representation
 from rpmgen.errors import UserError
-from tests.metrics.cases import whole_grid
 
 GRID = whole_grid((2, 3))
 

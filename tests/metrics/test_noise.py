@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from benchmarks.metric_cases import whole_grid
 from daren.metrics import score_codes, score_representation
-from tests.metrics.cases import whole_grid
 
 
 def test_noise_on_27_rows_does_no_better_than_noise(caplog):

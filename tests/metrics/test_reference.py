@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from benchmarks.metric_cases import EXPECTED, Reference
 from daren.metrics import mutual_information, score_codes, score_representation
 from daren.metrics.dci import concentration, importance_and_accuracy
 from daren.metrics.samples import Sample
-from tests.metrics.cases import EXPECTED, Reference
 
 WITH_DCI = [name for name, case in EXPECTED.items() if "dci" in case]
 

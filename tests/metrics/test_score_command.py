@@ -4,8 +4,8 @@ import pickle
 import numpy as np
 import pytest
 
+from benchmarks.metric_cases import noisy_rows, whole_grid
 from daren.metrics import ALL, score_codes
-from tests.metrics.cases import noisy_rows, whole_grid
 
 GRID = whole_grid((2, 3))
 

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import mutual_info_score
 
+from benchmarks.metric_cases import noisy_rows, whole_grid
 from daren.metrics import ALL, mutual_information, score_codes, score_representation
-from tests.metrics.cases import noisy_rows, whole_grid
 
 SIZES = (2, 3, 4)
 GRID = whole_grid(SIZES)

@@ -40,8 +40,8 @@ def test_the_bank_holds_each_used_cell_once_and_no_other(build_toy):
 
 
 def test_content_depends_on_the_seed_and_not_on_workers_or_other_splits(build_toy):
-    one, four = (build_toy(train=140_000, workers=workers) for workers in (1, 4))
-    assert one.manifest == four.manifest
+    one, three = (build_toy(train=140_000, workers=workers) for workers in (1, 3))
+    assert one.manifest == three.manifest
     alone, reseeded = build_toy(train=0, val=0, grid=False), build_toy(train=0, val=0, seed=1)
     assert alone.manifest.splits["test"] == one.manifest.splits["test"] != reseeded.manifest.splits["test"]
 
@@ -65,14 +65,13 @@ def test_a_spec_and_seed_keep_their_content(tmp_path, options, content_hash):
     assert store.manifest.content_hash[:16] == content_hash
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
-def test_a_stopped_build_resumes_from_its_finished_shards(rpmgen, build_toy, catalog, tmp_path, stop):
+def test_after_ctrl_c_a_build_resumes_from_its_finished_shards(rpmgen, build_toy, catalog, tmp_path):
     out = tmp_path / "mes données" / "é.zarr"
     command = ("build", "toy", "--catalog", catalog, "--train", 700_000, "--val", 200, "--test", 300, "--out", out)
     work = out.with_name("é.zarr.partial")
-    process = start("rpmgen", *command, "--workers", 2 if stop == signal.SIGINT else 1)
+    process = start("rpmgen", *command, "--workers", 2)
     wait_until(lambda: all((work / f"receipts/splits/train/direction/{shard}").exists() for shard in (0, 1)), process)
-    process.send_signal(stop)
+    process.send_signal(signal.SIGINT)
     assert "Traceback" not in process.communicate()[1]
     assert not out.exists()
     assert "unfinished" in rpmgen.fails("info", out)
@@ -84,18 +83,25 @@ def test_a_stopped_build_resumes_from_its_finished_shards(rpmgen, build_toy, cat
     assert list(out.parent.iterdir()) == [out]
 
 
-def test_a_full_disk_is_one_message_and_the_rerun_finishes(rpmgen, store, catalog, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [
+        (OSError(errno.ENOSPC, "No space left on device"), "No space left on device"),
+        (OSError("737280 requested and 303040 written"), "the disk is probably full"),
+    ],
+)
+def test_a_full_disk_is_one_message_and_the_rerun_finishes(rpmgen, store, catalog, tmp_path, monkeypatch, error, cause):
     write = ArrayWriter.write
 
     def fill_up(array, shard, values):
         if array.name == "panels":
-            raise OSError(errno.ENOSPC, "No space left on device")
+            raise error
         write(array, shard, values)
 
     command = ("build", "toy", "--catalog", catalog, "--train", 2000, "--val", 200, "--test", 300, "--workers", 1)
     with monkeypatch.context() as patch:
         patch.setattr(ArrayWriter, "write", fill_up)
-        assert "No space left on device. Free some space" in rpmgen.fails(*command, "--out", tmp_path / "a.zarr")
+        assert f"{cause}. Free some space" in rpmgen.fails(*command, "--out", tmp_path / "a.zarr")
     assert not (tmp_path / "a.zarr").exists()
     assert store.manifest.content_hash in rpmgen(*command, "--out", tmp_path / "a.zarr")
 

@@ -1,6 +1,8 @@
 import json
 import shutil
+import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from rpmgen.errors import UserError
+from rpmgen.files import seal, unseal
 from rpmgen.sheets import RIGHT
 from rpmgen.store.hashes import checksum
 from rpmgen.store.manifest import Manifest, Provenance, SplitRecord
@@ -98,6 +101,43 @@ def test_a_packed_store_serves_every_command_and_plain_zarr(rpmgen, store, tmp_p
     assert "already exists" in rpmgen.fails("pack", store.path, "--out", packed)
     with zarr.storage.ZipStore(packed, mode="r") as archive:
         np.testing.assert_array_equal(zarr.open_group(archive, mode="r")["panels"][:], store.read("panels"))
+
+
+def test_a_store_zipped_with_its_folder_opens_and_a_cut_zip_is_called_damaged(rpmgen, store, store_copy, tmp_path):
+    zipped = Path(shutil.make_archive(tmp_path / "by-hand", "zip", tmp_path, store_copy.name))
+    with zipfile.ZipFile(zipped, "a") as archive:
+        archive.writestr(f"__MACOSX/{store_copy.name}/._zarr.json", "")
+    assert verify_store(zipped).content_hash == store.manifest.content_hash
+    (tmp_path / "cut.zip").write_bytes(zipped.read_bytes()[:-100])
+    assert "is damaged" in rpmgen.fails("info", tmp_path / "cut.zip")
+    with zipfile.ZipFile(zipped, "a") as archive:
+        archive.write(store.path / "zarr.json", "second.zarr/zarr.json")
+    assert "several stores" in rpmgen.fails("info", zipped)
+
+
+@pytest.mark.filterwarnings("ignore:Failed to open Zarr store with consolidated metadata")
+def test_xarray_opens_a_store_whose_grid_is_longer_than_its_bank(build_toy, pgm_store):
+    xarray = pytest.importorskip("xarray")
+    for store in (build_toy(train=3, val=0, test=2), pgm_store):
+        tree = xarray.open_datatree(store.path, engine="zarr")
+        assert {name: tree[name].shape for name in store.manifest.checksums} == {
+            name: record.shape for name, record in store.manifest.checksums.items()
+        }
+
+
+def test_a_manifest_cannot_name_a_path_outside_its_store(rpmgen, store_copy):
+    root = zarr.open_group(store_copy, mode="r+")
+    content, _ = unseal(root.attrs.asdict(), 1, "", "", "", "manifest_checksum")
+    content["splits"]["../outside"] = content["splits"]["test"]
+    root.attrs.put(seal(content, 1, "manifest_checksum"))
+    assert "cannot be the name of a split" in rpmgen.fails("info", store_copy)
+
+
+def test_audit_says_what_it_counts(rpmgen, store):
+    train, test = (np.unique(store.puzzles(split).panels) for split in ("train", "test"))
+    pictures = len(np.intersect1d(train, test))
+    assert pictures == 288
+    assert f"0 openings, {pictures} pictures, 144 combinations" in rpmgen("audit", store.path, "--no-probe")
 
 
 def test_a_manifest_alone_rebuilds_the_store_or_says_that_it_cannot(rpmgen, build_toy, catalog, tmp_path):

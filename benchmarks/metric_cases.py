@@ -1,11 +1,11 @@
-"""Synthetic codes, and the scores that disentanglement_lib gives those in `reference/`."""
+"""Synthetic codes, and the scores that disentanglement_lib gives those in `metric_references/`."""
 
 import json
 from pathlib import Path
 
 import numpy as np
 
-FOLDER = Path(__file__).with_name("reference")
+FOLDER = Path(__file__).with_name("metric_references")
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())["cases"]
 
 
