@@ -211,9 +211,14 @@ def family_class(name: str) -> type[Family]:
 
 
 def family_of(store: Store) -> Family:
-    """The family that reads this store."""
+    """The family that reads this store's rules. One from outside the package must have been imported."""
+    return family_class_of(store).of(store)
+
+
+def family_class_of(store: Store) -> type[Family]:
+    """What to send to a worker, which has imported none of the modules that the user allowed here."""
     require_allowed(store.manifest.family, store.path)
-    return family_class(store.manifest.family).of(store)
+    return family_class(store.manifest.family)
 
 
 def drawn_families() -> dict[str, type[GeneratedFamily]]:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from rpmgen.errors import UserError
-from rpmgen.family import GeneratedFamily, Masks, SymbolicFamily, family_of
+from rpmgen.family import Family, GeneratedFamily, Masks, SymbolicFamily, family_class_of, family_of
 from rpmgen.flaws import count_masks, examine
 from rpmgen.plugins import require_allowed
 from rpmgen.progress import tracked
@@ -89,7 +89,7 @@ def _check_everything(store: Store, worker_count: int | None) -> list[_CheckedRu
         digests = Path(scratch) / "digests"
         checked_shards = workers.map(partial(_check_shard, store), shards)
         hashes.save_digests(digests, tracked(checked_shards, "Checking panels", len(shards), " shards"))
-        checked_runs = workers.map(partial(_check_run, store, digests), runs)
+        checked_runs = workers.map(partial(_check_run, store, family_class_of(store), digests), runs)
         return list(tracked(checked_runs, "Solving", len(runs), " shards"))
 
 
@@ -100,7 +100,7 @@ def _check_shard(store: Store, shard: tuple[str, int]) -> np.ndarray:
     return hashes.panel_digests(values) if array == "panels" else np.empty(0, np.uint64)
 
 
-def _check_run(store: Store, digests: Path, run: tuple[str, int]) -> _CheckedRun:
+def _check_run(store: Store, family_class: type[Family], digests: Path, run: tuple[str, int]) -> _CheckedRun:
     split, start = run
     puzzles = store.puzzles(split, start, start + hashes.HASHED_RUN)
     out_of_range = {
@@ -108,7 +108,7 @@ def _check_run(store: Store, digests: Path, run: tuple[str, int]) -> _CheckedRun
         "its answer is none of its choices": puzzles.answer >= puzzles.choices.shape[1],
     }
     _refuse_first(store, run, out_of_range)
-    family = family_of(store)
+    family = family_class.of(store)
     flaws = examine(family, split, puzzles, hashes.load_digests(digests))
     if isinstance(family, GeneratedFamily):
         _refuse_first(store, run, flaws.faults)

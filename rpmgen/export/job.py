@@ -12,7 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 from rpmgen.destination import RESULT, FolderDestination
-from rpmgen.family import Family, family_of
+from rpmgen.family import Family, family_class_of
 from rpmgen.progress import progress
 from rpmgen.puzzles import CONTEXT_PANELS, Puzzles
 from rpmgen.sheets import picture
@@ -48,6 +48,7 @@ class Batch:
     """Consecutive puzzles of one split, from its puzzle number `start`."""
 
     store: Store
+    family_class: type[Family]
     split: str
     start: int
     puzzles: Puzzles
@@ -57,7 +58,7 @@ class Batch:
 
     @cached_property
     def family(self) -> Family:
-        return family_of(self.store)
+        return self.family_class.of(self.store)
 
     def pixels(self) -> Iterator[list[np.ndarray]]:
         """For each puzzle in turn, its panels as uint8 (H, W, C): drawn afresh at `size` if the family can do that."""
@@ -160,7 +161,7 @@ class Job:
         else:
             positions = np.searchsorted(bank.rows, np.unique(puzzles.panels))
             read = partial(_read_bank, bank.file, self.store.panel_shape, positions)
-        return Batch(self.store, split, start, puzzles, self.size, read)
+        return Batch(self.store, family_class_of(self.store), split, start, puzzles, self.size, read)
 
 
 def _read_bank(file: Path, panel_shape: tuple[int, int, int], positions: np.ndarray) -> np.ndarray:

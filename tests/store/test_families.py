@@ -50,6 +50,7 @@ def test_one_file_makes_a_family_that_every_command_serves(rpmgen, bars):
     rpmgen("show", bars.path, "--answers", "--out", "sheet.png")
     for file_format in ("raven", "sheets", "parquet"):
         assert export_store(bars, file_format, file_format=file_format, limit=2) == 4
+    assert export_store(bars, "on-workers", limit=2, workers=2) == 4
     assert "Row 1, column 1: bars " in puzzle_texts(bars)[0]
     lines = [f"test-{number},{index}" for number, index in enumerate(bars.puzzles("test").answer)]
     Path("answers.csv").write_text("\n".join(["id,index", *lines]))
@@ -57,7 +58,7 @@ def test_one_file_makes_a_family_that_every_command_serves(rpmgen, bars):
 
 
 def test_a_model_trains_on_it(daren, bars):
-    daren("train", bars.path, "--recipe", "e2e-wren-quick", "--steps", 1, "--set", "batch_size=2", "--out", "run")
+    daren("train", bars.path, "--recipe", "e2e-wren", "--steps", 1, "--set", "batch_size=2", "--out", "run")
     assert json.loads(daren("eval", "run", "--json"))["splits"]["test"]["count"] == 30
 
 
