@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from daren.config import Recipe, Stage
 from rpmgen.errors import UserError
@@ -24,6 +25,45 @@ def e2e_wren() -> Recipe:
     """Sahu et al.: each step has a FactorVAE loss on the grid and a WReN's loss on puzzles."""
     stages = (Stage("joint", 300_000, autoencode="grid", reason=True),)
     return Recipe("e2e-wren", stages, model="encoder-reasoner", reasoner="wren")
+
+
+# What the three quick recipes share: small batches at ten times the paper's rates, and a VAE that starts well.
+QUICK: dict[str, Any] = {
+    "batch_size": 8,
+    "grid_batch_size": 32,
+    "discriminator_batch_size": 32,
+    "learning_rate": 1e-3,
+    "discriminator_rate": 1e-4,
+    "initialization": "he",
+    "contrast": 4.0,
+}
+
+
+def daren_quick() -> Recipe:
+    """`daren`'s networks and losses on a schedule for a CPU. A reasoner learns cheaply while the encoder is frozen."""
+    frozen = Stage("frozen", 400, reason=True, freeze_encoder=True, batch_factor=8, rate_factor=2, decay=True)
+    stages = (
+        Stage("warm", 800, autoencode="grid"),
+        frozen,
+        Stage("joint", 3500, autoencode="matrix", reason=True, decay=True),
+        replace(frozen, name="polish"),
+    )
+    return replace(daren(), name="daren-quick", stages=stages, **QUICK)
+
+
+def staged_wren_quick() -> Recipe:
+    """`staged-wren` in the time that `daren-quick` takes."""
+    stages = (
+        Stage("vae", 5000, autoencode="grid", decay=True),
+        Stage("frozen", 4000, reason=True, freeze_encoder=True, rate_factor=0.3, decay=True),
+    )
+    return replace(staged_wren(), name="staged-wren-quick", stages=stages, **QUICK)
+
+
+def e2e_wren_quick() -> Recipe:
+    """`e2e-wren` in the time that `daren-quick` takes."""
+    stages = (Stage("joint", 2800, autoencode="grid", reason=True, rate_factor=0.5, decay=True),)
+    return replace(e2e_wren(), name="e2e-wren-quick", stages=stages, **QUICK)
 
 
 def true_factors() -> Recipe:
@@ -97,7 +137,19 @@ def evidence() -> Recipe:
 
 RECIPES: dict[str, Callable[[], Recipe]] = {
     recipe.__name__.replace("_", "-"): recipe
-    for recipe in (daren, evidence, staged_wren, e2e_wren, cnn_wren, vae_wren, scl, true_factors)
+    for recipe in (
+        daren,
+        daren_quick,
+        evidence,
+        staged_wren,
+        staged_wren_quick,
+        e2e_wren,
+        e2e_wren_quick,
+        cnn_wren,
+        vae_wren,
+        scl,
+        true_factors,
+    )
 }
 
 
