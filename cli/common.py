@@ -21,7 +21,7 @@ PATH = click.Path(path_type=Path)
 EXTRAS = {
     "numba": "metrics",
     "pyarrow": "parquet",
-    **dict.fromkeys(["matplotlib", "psutil", "safetensors", "tensorboard", "torch"], "train"),
+    **dict.fromkeys(["matplotlib", "safetensors", "tensorboard", "torch"], "train"),
 }
 
 store_argument = click.argument("store", type=PATH)

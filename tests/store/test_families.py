@@ -58,7 +58,7 @@ def test_one_file_makes_a_family_that_every_command_serves(rpmgen, bars):
 
 
 def test_a_model_trains_on_it(daren, bars):
-    daren("train", bars.path, "--recipe", "e2e-wren", "--steps", 1, "--set", "batch_size=2", "--out", "run")
+    daren("train", bars.path, "--recipe", "cnn-wren", "--steps", 1, "--set", "batch_size=2", "--out", "run")
     assert json.loads(daren("eval", "run", "--json"))["splits"]["test"]["count"] == 30
 
 
