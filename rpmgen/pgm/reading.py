@@ -2,7 +2,7 @@
 
 1. One pixel gives each line's colour: a pixel that the line covers whole, and that nothing else can touch.
 2. A slot's centre gives its shape's colour, since no fill has the grey of a line.
-3. The pixels of that grey pick the nearest of the 90 types and sizes, any two of which differ by 16 or more.
+3. How far that grey runs from the centre, along several rays, picks the nearest of the 90 types and sizes.
 4. The scene is drawn again. If that is not the panel, the scene is unknown.
 """
 
@@ -12,15 +12,20 @@ import numpy as np
 
 from rpmgen.importers.published import UNKNOWN
 from rpmgen.pgm.coverage import FULL
-from rpmgen.pgm.outlines import CELL, FILLS, LINE_GREYS, PANEL, SPECK
-from rpmgen.pgm.render import draw_lines, draw_shapes, lines, read_cells, sprites
-from rpmgen.pgm.scenes import FIELDS, LINES, SCENE_BYTES, SIZES, SLOTS
+from rpmgen.pgm.outlines import CELL, FILLS, LINE_GREYS, PANEL, SPECK, turn
+from rpmgen.pgm.render import draw_lines, draw_shapes, lines, render, sprites
+from rpmgen.pgm.scenes import FIELDS, LINES, SCENE_BYTES, SIZES, TYPES
 from rpmgen.pgm.triples import COLOUR, LINE_COLOUR, SIZE, TYPE
 
 MAX_ERROR = 10
 """In grey levels, at any pixel. Published panels are within 4 of ours, and two colours are at least 23 apart."""
 
-_SLOT_CENTRES = slice(CELL, 3 * CELL + 1, CELL)
+RAY_DEGREES = tuple(range(0, 360, 24))
+"""Any two of the 90 shapes differ on these. Published shapes reach exactly as far as ours."""
+RAY_STEPS = 34
+"""Enough to leave the largest square by its corner."""
+
+_SLOT_CENTRES = np.array([CELL * (row * PANEL + column) for row in (1, 2, 3) for column in (1, 2, 3)])
 
 
 def read_scenes(panels: np.ndarray) -> np.ndarray:
@@ -28,16 +33,12 @@ def read_scenes(panels: np.ndarray) -> np.ndarray:
     panels = np.ascontiguousarray(panels)
     scenes = np.zeros((len(panels), SCENE_BYTES), np.uint8)
 
-    line_greys = panels.reshape(len(panels), -1)[:, _line_probes()]
-    scenes[:, FIELDS[LINE_COLOUR]] = _byte_of_grey(LINE_GREYS)[line_greys]
-
-    centre_greys = panels[:, _SLOT_CENTRES, _SLOT_CENTRES].reshape(-1, SLOTS)
-    scenes[:, FIELDS[COLOUR]] = _byte_of_grey(FILLS)[centre_greys]
+    pixels = panels.reshape(len(panels), -1)
+    scenes[:, FIELDS[LINE_COLOUR]] = _byte_of_grey(LINE_GREYS)[pixels[:, _line_probes()]]
+    scenes[:, FIELDS[COLOUR]] = _byte_of_grey(FILLS)[pixels[:, _SLOT_CENTRES]]
 
     rows, slots = np.nonzero(scenes[:, FIELDS[COLOUR]])
-    regions = read_cells(panels, rows, slots) == centre_greys[rows, slots, None, None]
-    differing_pixels = np.bitwise_count(_packed(regions)[:, :, None] ^ _shape_regions()[:, None]).sum(axis=0)
-    kind, size = np.divmod(differing_pixels.argmin(axis=1), SIZES)
+    kind, size = np.divmod(_nearest(_reaches(panels, rows, slots), _known_reaches()), SIZES)
     scenes[:, FIELDS[TYPE]][rows, slots] = kind + 1
     scenes[:, FIELDS[SIZE]][rows, slots] = size + 1
 
@@ -85,13 +86,34 @@ def _line_probes() -> np.ndarray:
     return np.array([np.flatnonzero(always_shows[line])[0] for line in range(LINES)])
 
 
+def _reaches(panels: np.ndarray, rows: np.ndarray, slots: np.ndarray) -> np.ndarray:
+    """For one slot from each of these rows of `panels`: how far its centre's grey runs along each ray. (N, rays)."""
+    centres = rows * PANEL**2 + _SLOT_CENTRES[slots]
+    greys = panels.take(centres[:, None, None] + _rays())
+    return (greys == greys[..., :1]).argmin(axis=2).astype(np.float32)
+
+
 @cache
-def _shape_regions() -> np.ndarray:
-    """The pixels that each type and size fills whole, packed: (words, 90)."""
-    interiors = sprites(PANEL).interior.reshape(-1, CELL, CELL)
-    return _packed(interiors == FULL)
+def _rays() -> np.ndarray:
+    """(rays, steps) offsets from a centre. No step is diagonal, so a ray cannot slip through an outline."""
+    headings = turn(np.array(RAY_DEGREES))[:, None]
+    steps = np.arange(RAY_STEPS)
+    across = np.round(steps * headings.real / (abs(headings.real) + abs(headings.imag)))
+    down = (steps - abs(across)) * np.sign(headings.imag)
+    return (down * PANEL + across).astype(np.intp)
 
 
-def _packed(regions: np.ndarray) -> np.ndarray:
-    """bool (N, 40, 40) to uint64 (words, N)."""
-    return np.packbits(regions.reshape(-1, CELL * CELL), axis=1).view(np.uint64).T.copy()
+@cache
+def _known_reaches() -> np.ndarray:
+    """(90, rays): those of each type at each size, drawn alone."""
+    kind, size = np.divmod(np.arange(TYPES * SIZES), SIZES)
+    scenes = np.zeros((len(kind), SCENE_BYTES), np.uint8)
+    scenes[:, FIELDS[TYPE].start] = kind + 1
+    scenes[:, FIELDS[SIZE].start] = size + 1
+    scenes[:, FIELDS[COLOUR].start] = len(FILLS)
+    return _reaches(render(scenes, PANEL), rows=np.arange(len(scenes)), slots=np.zeros(len(scenes), int))
+
+
+def _nearest(points: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """The row of `known` that is closest to each point. The point's own squared length cannot change which that is."""
+    return ((known**2).sum(axis=1) - 2 * points @ known.T).argmin(axis=1)

@@ -71,10 +71,13 @@ def render(scenes: np.ndarray, size: int) -> np.ndarray:
 def draw_lines(panels: np.ndarray, scenes: np.ndarray) -> None:
     """Overwrite (P, size, size) panels with their lines on white. This is right but for where lines cross."""
     on_white = lines(panels.shape[1]).on_white
-    colours = scenes[:, FIELDS[LINE_COLOUR]]
-    panels[:] = on_white[0].take(colours[:, 0], axis=0)
-    for line in range(1, LINES):
-        np.minimum(panels, on_white[line].take(colours[:, line], axis=0), out=panels)
+    blank = on_white[0, 0]
+    # Panel by panel, since most have only two of the six lines.
+    for panel, colours in zip(panels, scenes[:, FIELDS[LINE_COLOUR]].tolist(), strict=True):
+        panel[:] = blank
+        for line, colour in enumerate(colours):
+            if colour:
+                np.minimum(panel, on_white[line, colour], out=panel)
 
 
 def draw_shapes(panels: np.ndarray, scenes: np.ndarray) -> None:
@@ -83,14 +86,14 @@ def draw_shapes(panels: np.ndarray, scenes: np.ndarray) -> None:
     rows, slots = np.nonzero(scenes[:, FIELDS[TYPE]])
     kind, size, colour = (scenes[:, FIELDS[attribute]][rows, slots] - 1 for attribute in (TYPE, SIZE, COLOUR))
     blend = shapes.background[kind, size]
-    blend *= read_cells(panels, rows, slots)
+    blend *= _read_cells(panels, rows, slots)
     blend += shapes.ink[kind, size, colour]
     blend //= FULL
     strips = _strips(panels)
     strips[rows, slots // 3, :, slots % 3] = blend.astype(np.uint8).view(strips.dtype)[..., 0]
 
 
-def read_cells(panels: np.ndarray, rows: np.ndarray, slots: np.ndarray) -> np.ndarray:
+def _read_cells(panels: np.ndarray, rows: np.ndarray, slots: np.ndarray) -> np.ndarray:
     """A copy of one slot from each of these rows of `panels`: (N, cell, cell)."""
     strips = np.ascontiguousarray(_strips(panels)[rows, slots // 3, :, slots % 3])
     return strips[..., None].view(np.uint8)
