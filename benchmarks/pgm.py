@@ -23,7 +23,8 @@ LOOPED_PUZZLES = 1000
 
 def pgm_arrays(count: int) -> list[dict[str, np.ndarray]]:
     """Up to 1,024 PGM-style puzzles under the keys of a PGM file. `image` is still uint8, to save memory."""
-    block, puzzles = sample_block(PgmSpec(), "train", 0), []
+    block = sample_block(PgmSpec(), "train", 0)
+    puzzles = []
     for row in range(count):
         triples = [(code, attribute) for attribute, code in enumerate(block["rules"][row]) if code]
         words = [

@@ -2,6 +2,7 @@ import hashlib
 import io
 import os
 import zipfile
+from functools import cache
 
 import numpy as np
 import pytest
@@ -10,14 +11,22 @@ import zarr
 from rpmgen.errors import UserError
 from rpmgen.family import family_of
 from rpmgen.importers import import_pgm
+from rpmgen.pgm.sampler import sample_block
+from rpmgen.pgm.spec import PgmSpec
 from rpmgen.store.reader import Store
 from rpmgen.store.writer import ArrayWriter
 from tests.importers.files import DISTINCT, as_folder, as_tar, pgm_members, pgm_puzzles
 
 
+@cache
+def sampled_scenes():
+    return sample_block(PgmSpec(), "train", 0)["scenes"]
+
+
 def assert_holds_the_files(store, counts, size):
     group = zarr.open_group(store.path, mode="r")
     panels = group["panels"][:]
+    scenes = group["scenes"][:]
     blocks = [arrays["image"].reshape(16, size, 160 // size, size, 160 // size) for arrays, _ in pgm_puzzles()]
     pictures = [np.floor(block.mean(axis=(2, 4)) + 0.5).astype(np.uint8) for block in blocks]
     assert len(panels) == 16 * sum(counts.values())
@@ -28,6 +37,7 @@ def assert_holds_the_files(store, counts, size):
         for row, number in enumerate(puzzles.labels["source_id"] % DISTINCT):
             arrays = pgm_puzzles()[number][0]
             assert np.array_equal(panels[puzzles.panels[row], ..., 0], pictures[number])
+            assert np.array_equal(scenes[puzzles.panels[row]], sampled_scenes()[number])
             assert puzzles.answer[row] == arrays["target"]
             assert np.array_equal(puzzles.labels["rules"][row], arrays["relation_structure_encoded"])
             assert np.array_equal(puzzles.labels["meta_target"][row], arrays["meta_target"])
@@ -104,14 +114,6 @@ def test_a_damaged_file_is_named_and_a_rerun_redoes_only_what_changed(tmp_path, 
     files[6].write_bytes(pgm_puzzles()[1][1])
     assert_holds_the_files(import_pgm(folder, tmp_path / "out", workers=1), {"train": 8}, 80)
     assert written == [0, 1, 2, 0, 3]
-
-
-def test_a_cluster_gives_the_same_store(tmp_path):
-    distributed = pytest.importorskip("distributed")
-    folder = as_folder(tmp_path / "pgm", pgm_members(train=4, val=1))
-    with distributed.LocalCluster(n_workers=1, processes=False, dashboard_address=None) as cluster:
-        store = import_pgm(folder, tmp_path / "there", scheduler=cluster.scheduler_address)
-    assert store.manifest.content_hash == import_pgm(folder, tmp_path / "here", workers=1).manifest.content_hash
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ import zarr
 from rpmgen.errors import UserError
 from rpmgen.family import family_of
 from rpmgen.pgm.build import build_pgm_style
+from rpmgen.pgm.reading import read_scenes
 from rpmgen.pgm.regimes import REGIMES
 from rpmgen.pgm.spec import PgmSpec
 from rpmgen.pgm.triples import META_COLUMNS
@@ -111,8 +112,17 @@ def test_faults_compare_the_puzzles_with_the_spec_and_the_pixels(store, monkeypa
     }
 
 
+def test_panels_can_be_drawn_again_at_either_size(store):
+    panels = store.puzzles("test", 0, 1).panels[0]
+    family = family_of(store)
+    assert np.array_equal(family.redraw(panels, 80), store.take("panels", panels))
+    assert np.array_equal(read_scenes(family.redraw(panels, 160)[..., 0]), store.take("scenes", panels))
+    assert family.redraw(panels, 64) is None
+
+
 def test_the_commands_build_verify_and_rebuild_large_panels(tmp_path, rpmgen):
-    out, one = tmp_path / "store", ("--workers", 1)
+    out = tmp_path / "store"
+    one = ("--workers", 1)
     rpmgen("build", "pgm-style", "--train", 70, "--val", 0, "--test", 0, "--size", 160, "--out", out, *one)
     assert zarr.open_group(out, mode="r")["panels"].shape == (70 * 16, 160, 160, 1)
     rpmgen("verify", out, *one)

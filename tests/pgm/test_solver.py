@@ -5,8 +5,9 @@ import pytest
 
 from rpmgen.pgm.scenes import attribute_sets
 from rpmgen.pgm.solver import solve
-from rpmgen.pgm.triples import AND, LINE_TYPE, OR, PROGRESSION, SIZE, UNION, XOR
+from rpmgen.pgm.triples import AND, LINE_COLOUR, LINE_TYPE, OR, PROGRESSION, SIZE, UNION, XOR
 from rpmgen.puzzles import TRANSPOSED_CONTEXT
+from tests.pgm.scenes import scene
 
 CHOICES = "0 1 2 5 7 01 12 012"
 
@@ -57,8 +58,24 @@ def test_it_reports_both_readings_of_an_ambiguous_context():
     assert not solution.fitting.any()
 
 
+def test_part_of_a_union_of_line_colours_is_enough_only_where_six_lines_cannot_show_it():
+    overfull = puzzle("0123 3456 012456  78 8 78  01 02", LINE_COLOUR)
+    assert solve(overfull, quirks=True).holds[0, 0, OR, LINE_COLOUR]
+    assert not solve(overfull).holds[0, 0, OR, LINE_COLOUR]
+    assert np.flatnonzero(solve(overfull, quirks=True).accepts[0, 0, OR, LINE_COLOUR]).tolist() == [7]
+    for near_miss in ("012 2345 01245  78 8 78  01 02", "0123 3456 012459  78 8 78  01 02"):
+        assert not solve(puzzle(near_miss, LINE_COLOUR), quirks=True).holds[0, 0, OR, LINE_COLOUR]
+
+
+def test_a_rule_on_line_type_can_leave_fewer_than_six_lines_for_a_union():
+    sets = puzzle("012 23 13  78 8 78  01 02", LINE_COLOUR)
+    sets[0, :8, LINE_TYPE] = puzzle("012 13 03  01 12 02  01 02")[0, :8, SIZE]
+    assert not solve(sets, quirks=True).holds[0, 0, OR, LINE_COLOUR]
+    sets[0, :8, LINE_TYPE] = puzzle("012 23 013  01 12 02  01 02")[0, :8, SIZE]
+    assert solve(sets, quirks=True).holds[0, 0, OR, LINE_COLOUR]
+
+
 def test_a_scene_gives_its_sets():
-    scene = np.zeros(33, np.uint8)
-    scene[[0, 8]], scene[[9, 17]], scene[[18, 26]], scene[32] = (1, 10), (3, 3), (5, 6), 4
-    sets = attribute_sets(scene[None])[0]
-    assert sets.tolist() == [0b1000000001, 0b100, 0b110000, 1 << 2, 0b100000001, 0b1000, 0b100000]
+    shown = scene({0: (1, 3, 5), 8: (9, 3, 6)}, lines=[0, 0, 0, 0, 0, 4])
+    sets = attribute_sets(shown[None])[0]
+    assert sets.tolist() == [0b100000001, 0b100, 0b110000, 1 << 2, 0b100000001, 0b1000, 0b100000]
