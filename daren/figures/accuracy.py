@@ -43,7 +43,7 @@ def learning_curves(log: list[dict[str, Any]], stage_starts: tuple[int, ...]) ->
 def accuracy_by(kind: str, splits: Mapping[str, Any]) -> Figure:
     """Accuracy on the puzzles of each `factor`, `relation` or `layout`, with 95% intervals."""
     names = list(dict.fromkeys(name for split in splits.values() for name in split[f"by_{kind}"]))
-    result = figure(width=max(3.4, 1 + 0.6 * len(names)), height=2.7)
+    result = figure(width=max(3.4, 1 + 0.6 * len(names)), height=2.4 + 0.04 * max(map(len, names)))
     axes = result.subplots()
     width = BARS_WIDTH / len(splits)
     for index, (label, split) in enumerate(splits.items()):

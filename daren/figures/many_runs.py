@@ -1,6 +1,7 @@
 """Which figures a folder of runs has. They group the runs as a table does."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -17,9 +18,9 @@ from daren.figures.one_run import default_splits, has_trained_decoder
 from daren.figures.sample import Encoded, Pictures
 from daren.models.model import PanelModel
 from daren.reports.collect import collect, find, log_left_out
-from daren.reports.entries import Entry
 from daren.reports.groups import Group, group_entries, partition
 from daren.reports.measures import PAPER_METRICS
+from daren.run import Run
 from daren.sweep.job import is_scored, saved_results
 from daren.sweep.plan import file_name
 from rpmgen.errors import UserError
@@ -70,10 +71,17 @@ def _test_set_title(group: Group) -> str:
     return " ".join(str(group.labels[key]) for key in ("dataset", "test_store") if key in group.labels)
 
 
-def _row_title(group: Group) -> str:
-    """What tells a row from the others on its test set."""
-    labels = {key: label for key, label in group.labels.items() if key not in ("dataset", "test_store")}
-    return " ".join([str(labels.pop("recipe")), *(f"{key}={label}" for key, label in labels.items())])
+def _by_row_title(groups: list[Group]) -> dict[str, Group]:
+    """Under the recipe's name, and whatever else tells a row from these others."""
+    rows = {}
+    for group in groups:
+        differing = [
+            f"{key}={label}"
+            for key, label in group.labels.items()
+            if key != "recipe" and any(other.labels.get(key) != label for other in groups)
+        ]
+        rows[" ".join([str(group.labels["recipe"]), *differing])] = group
+    return rows
 
 
 def _comparisons(name: str, title: str, groups: list[Group], split: str | None, metrics: dict[str, Any]) -> Drawings:
@@ -82,24 +90,25 @@ def _comparisons(name: str, title: str, groups: list[Group], split: str | None, 
     splits = sorted(scored & {split} if split else filter(is_test_split, scored))
     if not splits:
         return {}
-    rows = {_row_title(group): group for group in groups if group.entries[0].results["splits"]}
+    rows = _by_row_title(groups)
     drawings: Drawings = {f"{name}-accuracy": Drawing(partial(sweeps.accuracy_of_rows, rows, splits, title))}
-
-    def point(entry: Entry) -> list[float | None]:
-        own = metrics[entry.name]
-        return [entry.value("splits", splits[0], "accuracy"), *(own.get(key) for key in PAPER_METRICS.values())]
-
-    one_recipe = len({group.labels["recipe"] for group in rows.values()}) == 1
-    series: dict[str, list[list[float | None]]] = {}
-    for label, group in rows.items():
-        measured = [entry for entry in group.entries if metrics.get(entry.name) and entry.value("splits", splits[0])]
-        if measured:
-            series.setdefault(label if one_recipe else str(group.labels["recipe"]), []).extend(map(point, measured))
-    if series:
-        arrays = {label: np.array(points, float) for label, points in series.items()}
-        draw = partial(sweeps.accuracy_against_metrics, arrays, list(PAPER_METRICS), f"{title}, {splits[0]}")
+    if series := _metric_series(rows, splits[0], metrics):
+        draw = partial(sweeps.accuracy_against_metrics, series, list(PAPER_METRICS), f"{title}, {splits[0]}")
         drawings[f"{name}-metrics"] = Drawing(draw)
     return drawings
+
+
+def _metric_series(rows: dict[str, Group], split: str, metrics: dict[str, Any]) -> dict[str, np.ndarray]:
+    """Each run's accuracy and metrics, under its recipe; or under its row, where all have one recipe."""
+    has_one_recipe = len({group.labels["recipe"] for group in rows.values()}) == 1
+    series = defaultdict(list)
+    for row_title, group in rows.items():
+        label = row_title if has_one_recipe else str(group.labels["recipe"])
+        for entry in group.entries:
+            accuracy = entry.value("splits", split, "accuracy")
+            if accuracy is not None and metrics.get(entry.name):
+                series[label].append([accuracy, *(metrics[entry.name].get(key) for key in PAPER_METRICS.values())])
+    return {label: np.array(points, float) for label, points in series.items()}
 
 
 def _spreads(group: Group, split: str) -> Drawings:
@@ -115,7 +124,7 @@ def _spreads(group: Group, split: str) -> Drawings:
 
 def _reconstructions(name: str, groups: list[Group], store: Store | None, device: torch.device) -> Drawings:
     """Through the first run of each row. The pictures are from `store`, or else from the runs' own."""
-    firsts = {_row_title(group): group.entries[0] for group in groups}
+    firsts = {label: group.entries[0] for label, group in _by_row_title(groups).items()}
     runs = {label: entry.run for label, entry in firsts.items() if entry.run and (store or entry.on_own_store)}
     pictures = None
     decoded = {}
@@ -123,12 +132,20 @@ def _reconstructions(name: str, groups: list[Group], store: Store | None, device
         model = run.model(device)
         if not isinstance(model, PanelModel) or not has_trained_decoder(model, run.config.recipe.steps):
             continue
+        pictures = pictures or _some_pictures(run, store)
         if pictures is None:
-            source = run.store(store)
-            sample = Pictures.of(source, default_splits(source)[0], SHOWN_PICTURES)
-            pictures = Pictures(sample.panels[:SHOWN_PICTURES], {})
+            return {}
         encoded = Encoded(model, pictures, device)
         decoded[label] = encoded.decode(encoded.means)
     if pictures is None:
         return {}
     return {f"{name}-reconstructions": Drawing(partial(sweeps.reconstructions_across, pictures.panels, decoded))}
+
+
+def _some_pictures(run: Run, store: Store | None) -> Pictures | None:
+    try:
+        source = run.store(store)
+    except UserError:  # The other figures need only the saved results.
+        log.warning(f"No reconstructions are drawn, as the store is no longer at {run.config.store_absolute}.")
+        return None
+    return Pictures(Pictures.of(source, default_splits(source)[0], SHOWN_PICTURES).panels[:SHOWN_PICTURES], {})

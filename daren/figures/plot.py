@@ -31,7 +31,8 @@ def plot(
 
     Args:
         run: A run, one of its checkpoints, a packed model, or a folder of runs such as a sweep's.
-        out: The folder for the files. By default `figures`, in the run's or the sweep's folder.
+        out: The folder for the files. By default `figures`, in the run's or the sweep's folder; for a
+            packed model, `NAME-figures` beside it.
         store: The store to score and draw from, in place of each run's own.
         split: The split to score. By default the test splits.
         puzzles: For one run: the numbers of the puzzles to show solved. By default the first three.
@@ -44,7 +45,7 @@ def plot(
         check_folder(out)
     chosen = choose_device(device)
     other_store = None if store is None else as_store(store)
-    if not isinstance(run, Run) and Path(run).is_dir() and not Run.exists(run):
+    if not isinstance(run, Run) and Path(run).is_dir() and not Run.exists(Path(run)):
         if puzzles is not None:
             raise UserError(f"`puzzles=` is for one run, and {run} is a folder of runs. Name one of them.")
         own_folder = Path(run) / "figures"
@@ -53,7 +54,7 @@ def plot(
         if by or pool:
             raise UserError("`by=` and `pool=` are for a folder of runs, and this is one run.")
         run = as_run(run)
-        own_folder = run.folder / "figures"
+        own_folder = run.folder / (f"{run.path.stem}-figures" if run.is_packed else "figures")
         drawings = run_drawings(run, run.store(other_store), split, puzzles, chosen)
     folder = own_folder if out is None else Path(out)
     files = [folder / f"{name}.{drawing.suffix(file_format)}" for name, drawing in drawings.items()]

@@ -69,7 +69,7 @@ def _draw_matrix(axes: Axes, context: np.ndarray) -> None:
 
 
 def _draw_choices(axes: Axes, puzzle: Solved) -> None:
-    labels = [f"{choice_letter(choice)}: {score:.1f}" for choice, score in enumerate(puzzle.scores)]
+    labels = [f"{choice_letter(choice)}: {score:z.2f}" for choice, score in enumerate(puzzle.scores)]
     marks = [(int(puzzle.scores.argmax()), "picked", BLUE), (puzzle.answer, "answer", GREEN)]
     for choice, word, colour in marks:
         if choice is not None:

@@ -22,8 +22,8 @@ def accuracy_of_rows(rows: Mapping[str, Group], splits: Sequence[str], title: st
     """A line for each row of the table: a dot for each run, and a bar at their mean."""
     result = figure(width=6.5, height=1.2 + 0.22 * len(rows) * len(splits))
     axes = result.subplots()
-    for index, (split, colour) in enumerate(zip(splits, cycle(COLOURS))):
-        offset = (index + 0.5) / (len(splits) + 1) - len(splits) / (2 * len(splits) + 2)
+    offsets = np.linspace(-0.5, 0.5, len(splits) + 2)[1:-1]
+    for split, offset, colour in zip(splits, offsets, cycle(COLOURS)):
         label: str | None = split
         for place, group in enumerate(rows.values()):
             accuracies = 100 * group.values("splits", split, "accuracy")
@@ -31,11 +31,13 @@ def accuracy_of_rows(rows: Mapping[str, Group], splits: Sequence[str], title: st
                 axes.plot(accuracies, np.full(len(accuracies), place + offset), ".", color=colour, label=label)
                 axes.plot(accuracies.mean(), place + offset, "|", color=colour, markersize=11)
                 label = None
-    chances = np.concatenate([group.values("splits", split, "chance") for group in rows.values() for split in splits])
-    axes.axvline(100 * chances[0], color="black", linewidth=0.8, linestyle="--", label="chance")
+    results = next(iter(rows.values())).entries[0].results["splits"].get(splits[0], {})
+    for key, style in {"chance": "--", "shortcut": ":"}.items():
+        if results.get(key) is not None:
+            axes.axvline(100 * results[key], color="black", linewidth=0.8, linestyle=style, label=f"{key}, {splits[0]}")
     axes.set_yticks(range(len(rows)), list(rows))
     axes.set(xlabel="accuracy (%)", xlim=(0, 102), ylim=(len(rows) - 0.5, -0.5), title=title)
-    result.legend(loc="outside lower center", ncols=len(splits) + 1)
+    result.legend(loc="outside lower center", ncols=len(splits) + 2)
     return result
 
 

@@ -33,7 +33,7 @@ def summary(grouping: Grouping, look_alikes: bool) -> Table:
         if paper and place in places.values():
             rows.append({"dataset": group.labels["dataset"], "recipe": paper.label, **paper.cells})
             notes += [note if note.startswith("*") else f"{paper.label}: {note}" for note in paper.notes]
-    notes += _departure_notes(groups, papers)
+    notes += _noise_notes(groups) + _departure_notes(groups, papers)
     return Table(TITLE, [*grouping.columns, "n", *sources, *CONDITIONS], rows, list(dict.fromkeys(notes)))
 
 
@@ -67,6 +67,20 @@ def _conditions(group: Group) -> Row:
     if test_stores:
         row["test set"] = ", ".join(sorted(store.content_hash[:SHOWN_HASH] for store in test_stores))
     return row
+
+
+def _noise_notes(groups: list[Group]) -> list[str]:
+    """The metrics come with what noise scores where a grid is too small for them to stand alone."""
+    notes: dict[object, str] = {}
+    for group in groups:
+        noise = {name: group.values("metrics", "noise", key) for name, key in PAPER_METRICS.items()}
+        scores = [f"{name} {100 * values.max():.1f}" for name, values in noise.items() if len(values)]
+        if scores:
+            dataset = group.labels["dataset"]
+            notes.setdefault(
+                dataset, f"{dataset} has so few pictures that pure noise scores about {', '.join(scores)}."
+            )
+    return list(notes.values())
 
 
 def _shared_paper_row(group: Group, look_alikes: bool) -> PaperRow | None:

@@ -2,15 +2,17 @@
 
 import logging
 import os
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 from typing import Literal
 
+from daren.batch import DataShape
 from daren.data.items import require_grid
 from daren.hardware import CPU, card_names
+from daren.models.build import build_model
 from daren.sweep.index import index_destination, record_plan
 from daren.sweep.job import Job, do, evaluations_due, is_trained
 from daren.sweep.plan import read_sweep
@@ -77,7 +79,7 @@ def run_sweep(
         stores, test_stores, steps: In place of the file's.
         settings: Added to the file's `set`. One that is an axis of its `grid` replaces that axis.
         job: Do only the run with this number, from 0, and in this process. Any number of such calls can run at once.
-        dry_run: Check everything and fill in `planned`, but write nothing.
+        dry_run: Check everything, build each model and fill in `planned`, but write nothing.
         workers: Runs at once. By default one for each core or four for each GPU, as far as memory allows.
         scheduler: The address of a Dask scheduler, whose workers then do the runs.
         device: `cpu`, `cuda` for every card, or `cuda:N`. By default the cards, if there are any.
@@ -93,6 +95,7 @@ def run_sweep(
     todo = [jobs[run.number] for run in planned if run.state != "done"]
     already_done = [run.name for run in planned if run.state == "done"]
     if dry_run:
+        _build_models(todo, open_store)
         return Outcome([], already_done, {}, planned)
 
     # The same file may be run into one folder for one store after another, and all of those runs count.
@@ -129,10 +132,8 @@ def _state(job: Job, folder: Path, open_store: Callable[[str], Store]) -> State:
     _check_stores(job, open_store)
     run = job.run_in(folder)
     earlier = run.config if run else None
-    try:
+    with _naming(job):
         configure(open_store(job.store), folder / job.name, CPU, job.recipe, None, job.seed, {}, earlier)
-    except UserError as error:
-        raise UserError(f"For the run {job.name}: {error}") from None
     if run is None:
         return "new"
     return "done" if is_trained(job, run) and not evaluations_due(job, run) else "started"
@@ -152,6 +153,21 @@ def _check_stores(job: Job, open_store: Callable[[str], Store]) -> None:
                 f"The test store {store.path} has panels of shape {store.panel_shape}, and {own.path} has "
                 f"{own.panel_shape}. Give each store its own test stores, in a [[runs]] block."
             )
+
+
+def _build_models(jobs: list[Job], open_store: Callable[[str], Store]) -> None:
+    """One for each setting. A sweep that is run leaves this to the jobs, where a crash costs only that run."""
+    for job in {(job.store, repr(job.recipe.settings())): job for job in jobs}.values():
+        with _naming(job):
+            build_model(job.recipe, DataShape.of(open_store(job.store)))
+
+
+@contextmanager
+def _naming(job: Job) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"For the run {job.name}: {error}") from None
 
 
 def _run_all(todo: list[Job], folder: Path, launch: Launcher) -> dict[str, str]:

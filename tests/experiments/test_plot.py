@@ -8,6 +8,8 @@ from PIL import Image
 
 from daren.figures.many_runs import sweep_drawings
 from daren.figures.one_run import run_drawings
+from daren.figures.plot import plot
+from daren.figures.sample import Pictures
 from daren.hardware import CPU
 from daren.run import Run
 from daren.training.train import train
@@ -15,7 +17,7 @@ from rpmgen.build import build_store
 from rpmgen.grid.spec import GridSpec
 from tests.experiments.helpers import columns, scored_run, table_rows
 from tests.learning.helpers import QUICK, QUICK_FLAGS
-from tests.toy import write_toy
+from tests.toy import toy_pictures, write_toy
 
 ACCURACY_FIGURES = {"puzzles", "accuracy_by_factor"}
 LATENT_FIGURES = {"traversals", "animated_traversals", "kl_per_latent", "posteriors", "latents_by_factor"}
@@ -71,6 +73,23 @@ def test_a_store_with_neither_grid_nor_factors_is_drawn(pgm_store, tmp_path):
     assert "True rules: not recorded" not in drawings["puzzles"].draw().subfigs[0].get_suptitle()
 
 
+def test_pictures_keep_their_factors_where_a_combination_has_several_or_none(tmp_path):
+    (tmp_path / "photos").mkdir()
+    for values in list(np.ndindex(4, 4, 4))[1:]:
+        for shot in range(1 + sum(values) % 3):
+            pixels = toy_pictures(np.array([values]))[0, :, :, 0]
+            pixels[-1, -1] = shot
+            Image.fromarray(pixels).save(tmp_path / "photos" / f"{'_'.join(map(str, values))}_{shot}.png")
+    pattern = r"(?P<a>\d)_(?P<b>\d)_(?P<c>\d)_"
+    catalog = tmp_path / "catalog.toml"
+    sizes = "{ a.size = 4, b.size = 4, c.size = 4 }"
+    catalog.write_text(f"[photos]\nfile = 'photos'\npattern = '{pattern}'\nfactors = {sizes}")
+    store = build_store(GridSpec("photos", 20, 4, 4), tmp_path / "photos.zarr", catalog=catalog, workers=1)
+    pictures = Pictures.of(store, "test")
+    values = np.column_stack([pictures.factors[name] for name in "abc"])
+    np.testing.assert_array_equal(pictures.panels[:, :-1], toy_pictures(values)[:, :-1])
+
+
 def test_a_folder_of_runs_is_drawn_on_the_store_that_is_named(daren, awkward_run, other_store, tmp_path):
     shutil.copytree(awkward_run.folder, tmp_path / "runs" / "run")
     arguments = ("plot", tmp_path / "runs", "--store", other_store.path, "--format", "svg", "--out", tmp_path)
@@ -116,6 +135,7 @@ def test_a_model_of_two_methods_goes_through_train_eval_plot_and_sweep(daren, ot
     assert "--allow my_ideas" in daren.fails("plot", run)
     assert "my_ideas" not in sys.modules
     assert daren("plot", tmp_path / "sweep", "--allow", "my_ideas")
+    assert plot(str(tmp_path / "sweep")) == [tmp_path / "sweep/figures/toy-accuracy.png"]
 
 
 def test_the_worked_example_runs(rpmgen, daren, catalog, tmp_path):

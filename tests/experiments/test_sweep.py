@@ -86,6 +86,7 @@ def test_a_dry_run_lists_what_steps_and_set_make_of_the_file(daren, sweep, tmp_p
         ["0", "toy/mine_gamma=5_seed=1", "1,500", "new"],
         ["1", "toy/mine_gamma=5_seed=2", "1,500", "new"],
     ]
+    assert "Unknown encoder" in daren.fails(*command, "--dry-run", "--set", "encoder=nonesuch")
     assert "--job must be between 0 and 3" in daren.fails(*command, "--job", 4)
     assert not (tmp_path / "out").exists()
 
@@ -121,14 +122,22 @@ def test_somebody_elses_sweep_json_is_kept(daren, sweep, tmp_path, content):
     assert [path.read_text() for path in (tmp_path / "out").iterdir()] == [content]
 
 
-@pytest.mark.parametrize("file", sorted(EXAMPLES.glob("*.toml")), ids=lambda file: file.stem)
-def test_the_shipped_sweeps_are_valid(store, tmp_path, file):
-    planned = run_sweep(file, tmp_path, stores=[store.path], dry_run=True, device="cpu").planned
-    assert len(planned) == {"daren-paper": 105, "vae-wren-paper": 2, "vae-wren-betas": 3}.get(file.stem, len(planned))
+@pytest.mark.parametrize(("name", "count"), [("daren-paper", 105), ("vae-wren-paper", 2), ("vae-wren-betas", 3)])
+def test_the_papers_sweeps_are_valid(store, name, count):
+    assert len(read_sweep(EXAMPLES / f"{name}.toml", [store.path])) == count
+
+
+def test_the_results_sweep_is_valid(store):
+    assert "evidence" in {job.recipe.name for job in read_sweep(EXAMPLES / "results.toml", [store.path])}
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to catch")
-def test_sigterm_makes_each_run_save(sweep, tmp_path):
+def test_sigterm_makes_each_run_save_even_behind_a_launcher(sweep, tmp_path, monkeypatch):
+    # In a virtual environment on Windows, `python` is a launcher, and the real interpreter is its child.
+    launcher = tmp_path / "python"
+    launcher.write_text(f'#!/bin/sh\n"{sys.executable}" "$@"\nexit $?\n')
+    launcher.chmod(0o755)
+    monkeypatch.setattr(sys, "executable", str(launcher))
     file = sweep(TINY)[1]
     folder = tmp_path / "out/toy/true-factors_seed=0"
 

@@ -120,6 +120,11 @@ def test_a_metric_that_only_some_runs_have_is_not_averaged(daren, store, tmp_pat
     assert "only 1 of 2" in result.stderr
 
 
+def test_metrics_on_few_pictures_stand_beside_what_noise_gets(store, tmp_path):
+    scored_run(tmp_path / "a", store, 0.5, metrics={"factor_vae": 0.8, "noise": {"factor_vae": 0.75}})
+    assert "pure noise scores about FactorVAE 75.0." in make_table(tmp_path)
+
+
 def test_other_files_and_damaged_runs_stop_nothing(daren, store, tmp_path):
     scored_run(tmp_path / "good", store, 0.5).log_file.write_text("{oops\n")
     (scored_run(tmp_path / "bad", store, 0.1, seed=1).folder / "results.json").write_text("{")
