@@ -12,8 +12,8 @@ import numpy as np
 from daren.metrics.samples import GROUP_SIZE, TEST_COUNT, TRAIN_COUNT, Sample, Sampler, WholeGrid
 from rpmgen.draws import Draws
 
-# Even a factor with 256 values then has about 400 pictures of each, for groups of 64.
-POOL_SIZE = 100_000
+# Even a factor with 256 values then has about 200 pictures of each, for groups of 64.
+POOL_SIZE = 50_000
 
 
 @dataclass(frozen=True)

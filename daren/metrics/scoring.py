@@ -111,7 +111,7 @@ def score_codes(codes: ArrayLike, factors: ArrayLike, *, seed: int = 0, metrics:
 def score_dataset(
     encode: Callable[[np.ndarray], ArrayLike], factors: ArrayLike, *, seed: int = 0, metrics: Iterable[str] = ALL
 ) -> Scores:
-    """Score a slow encoder on N pictures with the true factors (N, K), encoding at most 100,000 of them.
+    """Score a slow encoder on N pictures with the true factors (N, K), encoding at most 50,000 of them.
 
     `encode` is called once, with the ascending numbers (n,) of the pictures that are needed, and returns their codes
     (n, D). A smaller whole grid gets the scores of `score_codes`, and a larger one is sampled into a pool. Of pictures
