@@ -19,6 +19,8 @@ def as_pixels(panels: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class PuzzleBatch:
+    """B puzzles as tensors on one device."""
+
     panels: Tensor
     """uint8 (B, 8 + A, H, W, C): the context, then the choices."""
     answer: Tensor
@@ -29,6 +31,9 @@ class PuzzleBatch:
     """True where `panels` holds a frozen encoder's codes, (B, 8 + A, E), in place of pixels."""
     rows: Tensor | None = None
     """int64 (B, 8 + A): each panel's row in the store. Rows are sorted by factors, so treat them only as names."""
+
+    def __repr__(self) -> str:
+        return f"<PuzzleBatch on {self.panels.device}: panels {tuple(self.panels.shape)}, labels {list(self.labels)}>"
 
     @property
     def context(self) -> Tensor:
@@ -47,6 +52,8 @@ class PuzzleBatch:
 
 @dataclass(frozen=True)
 class StepInput:
+    """What `Model.losses` is given: the puzzles and the pictures that the stage asks for."""
+
     puzzles: PuzzleBatch | None
     pictures: Tensor | None
     """uint8 (B, H, W, C) from the grid."""

@@ -21,6 +21,8 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True, repr=False)
 class Checkpoint:
+    """A model's weights at one step, with all that is needed to train on from there."""
+
     step: int
     seconds: float
     """The training time that led here."""

@@ -49,6 +49,8 @@ class Init:
 
 @dataclass(frozen=True)
 class RunConfig:
+    """What a run was started with. `Run.config` holds it."""
+
     recipe: Recipe
     seed: int
     shape: DataShape

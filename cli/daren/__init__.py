@@ -6,6 +6,7 @@ from .report import plot, table
 from .score import score
 from .sweep import sweep
 from .train import train
+from .use import encode, pack, solve
 
 main = command_group(
     """Train and measure models that solve Raven-style puzzles.
@@ -15,5 +16,5 @@ main = command_group(
       daren train sprites.zarr --out run --recipe evidence
       daren eval run
     """,
-    [train, evaluate, score, plot, sweep, table],
+    [train, evaluate, solve, encode, pack, score, plot, sweep, table],
 )
