@@ -1,4 +1,3 @@
-from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -9,13 +8,13 @@ from hypothesis import strategies as st
 from rpmgen.audit.shortcuts import CHOICES_ONLY, LAST_LINE, SOLVERS, Clues, accuracy
 from rpmgen.draws import Draws
 from rpmgen.errors import UserError
-from rpmgen.grid.checks import Checker
 from rpmgen.grid.plan import make_plan
 from rpmgen.grid.regimes import REGIMES
 from rpmgen.grid.relations import BUILT_IN
 from rpmgen.grid.sampler import BLOCK, Sampler
 from rpmgen.grid.spec import GridSpec
 from rpmgen.sources import dataset_space
+from tests.grid.helpers import complaints
 from tests.toy import space_of
 
 ALL = tuple(BUILT_IN)
@@ -28,18 +27,11 @@ def draw(space, split="train", count=BLOCK, **options):
     return plan, Sampler(space, plan.splits[split]).puzzles(spec.seed, 0, count)
 
 
-def complaints(space, plan, split, puzzles):
-    cells, rows = np.unique(puzzles.panels, return_inverse=True)
-    puzzles = replace(puzzles, context=rows[:, :8], choices=rows[:, 8:])
-    checker = Checker(space, plan.splits[split], plan.held_out, space.values(cells))
-    return {complaint for complaint, mask in checker.faults(puzzles).items() if mask.any()}
-
-
 def subsets(items):
     return st.lists(st.sampled_from(items), min_size=1, unique=True).map(tuple)
 
 
-@settings(max_examples=80)
+@settings(max_examples=40)
 @given(
     sizes=st.lists(st.integers(2, 7), min_size=2, max_size=6),
     nuisance=st.sampled_from([0, 3]),

@@ -7,7 +7,8 @@ import pytest
 from rpmgen.errors import UserError
 from rpmgen.sources import open_source
 
-SAMPLE = Path(__file__).parents[3] / "shared" / "reference" / "dsprites"
+SHARED = Path(__file__).parents[3] / "shared" / "reference"
+SAMPLE = SHARED / "dsprites"
 needs_sample = pytest.mark.skipif(not SAMPLE.is_dir(), reason="the dSprites sample in ../shared is absent")
 
 SIZES = (2, 3, 4)

@@ -60,6 +60,8 @@ def test_transparency_needs_a_background(tmp_path):
     [
         (lambda path: path.unlink(), "no such file"),
         (lambda path: path.write_text("text"), "not a readable image"),
+        (lambda path: path.write_text("version https://git-lfs.github.com/spec/v1"), "git lfs pull"),
+        (lambda path: path.write_text(""), "It is empty"),
         (lambda path: path.write_bytes(path.read_bytes()[:80]), "damaged or cut short"),
         (lambda path: Image.new("RGB", (9, 9)).save(path), "is 9x9, but"),
         (lambda path: Image.new("1", (3000, 1)).save(path), "2048 pixels or less"),

@@ -84,6 +84,9 @@ def test_cells_come_in_the_order_asked_for(tmp_path, save):
         (IMAGES.astype(">u2") * 257, {"pixel_max": 65535}, IMAGES),
         (IMAGES // 128, {"pixel_max": 1}, IMAGES // 128 * 255),
         (IMAGES // 128, {"pixel_max": 255}, IMAGES // 128),
+        (IMAGES / 127.5 - 1, {"pixel_min": -1, "pixel_max": 1}, IMAGES),
+        (IMAGES / 255 * 1.0000001, {"pixel_max": 1}, IMAGES),
+        (np.concatenate([IMAGES[:23] // 64, IMAGES[23:]]), {}, [*IMAGES[:23] // 64, IMAGES[23]]),
         (IMAGES > 127, {}, IMAGES // 128 * 255),
     ],
 )
@@ -103,6 +106,11 @@ def with_last(images, value):
     [
         (IMAGES // 128, {}, "Add `pixel_max = 1`"),
         (IMAGES / 255, {}, "Add `pixel_max = 1`"),
+        (IMAGES / 255 * 1.0000001, {}, "Add `pixel_max = 1`"),
+        (IMAGES / 255 * 1.3, {}, "run from 0 to 1.3, but white is taken to be 255"),
+        (IMAGES / 255 * 1.4 - 0.1, {}, "run from -0.1 to 1.3"),
+        (IMAGES // 16, {}, "Add `pixel_max = 15`"),
+        (IMAGES * 0, {}, "all blank"),
         (with_last(IMAGES // 128, 2), {"pixel_max": 1}, "pixels from 0 to 2, but black is taken to be 0 and white 1"),
         (IMAGES.astype(int) * 257, {}, "Set `pixel_max`"),
         (IMAGES / 127.5 - 1, {"pixel_max": 1}, "`pixel_min`"),

@@ -1,5 +1,6 @@
 import hashlib
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -28,6 +29,18 @@ def test_sprites_are_close_to_the_published_images():
     assert np.array_equal(panels(open_source("dsprites-sample", catalog=SAMPLE / "catalog.toml")), real)
     for drawn, published in zip(np.split(panels(open_source("sprites"), cells), 3), np.split(real, 3), strict=True):
         assert np.count_nonzero(drawn != published) / len(drawn) <= 0.15
+
+
+def test_sprites_have_the_areas_centres_and_tilts_of_the_published_images():
+    table = np.loadtxt(Path(__file__).with_name("dsprites_measurements.csv"), delimiter=",", skiprows=2)
+    source = open_source("sprites")
+    drawn = panels(source, source.space.cells(table[:, :5].astype(int)))
+    for image, published in zip(drawn, table[:, 5:], strict=True):
+        rows, columns = np.nonzero(image[..., 0])
+        spread = np.cov(columns, rows, bias=True)
+        assert len(rows) == pytest.approx(published[0], abs=2)
+        assert [columns.mean(), rows.mean()] == pytest.approx(published[1:3], abs=0.1)
+        assert [spread[0, 0], spread[1, 1], spread[0, 1]] == pytest.approx(published[3:], abs=0.4)
 
 
 @given(st.tuples(*(st.integers(0, size - 1) for size in (3, 6, 40, 32, 32))))
