@@ -11,7 +11,7 @@ import numpy as np
 
 
 class Draws:
-    """One stream, named by a key such as (seed, split, block)."""
+    """One stream of random numbers, named by a key such as (seed, split, block)."""
 
     def __init__(self, *key: int | str) -> None:
         words = [zlib.crc32(part.encode()) if isinstance(part, str) else part for part in key]
@@ -24,6 +24,7 @@ class Draws:
 
     def below(self, bound: int | np.ndarray, shape: int | tuple[int, ...]) -> np.ndarray:
         """Uniform int32 in [0, bound); an array of bounds broadcasts to `shape`."""
+        # The high half of word * bound, which needs no division.
         scaled = np.multiply(self.words(shape), np.asarray(bound, np.uint64), dtype=np.uint64)
         scaled >>= np.uint64(32)
         return scaled.astype(np.int32)

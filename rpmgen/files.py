@@ -36,6 +36,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_whole(path: Path, content: bytes) -> None:
+    """For files in a folder of our own. A path that the user chose goes through `rpmgen.destination`."""
     with replacing(path) as temporary:
         temporary.write_bytes(content)
 

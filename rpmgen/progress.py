@@ -8,6 +8,12 @@ from tqdm import tqdm
 
 Item = TypeVar("Item")
 
+# Between redraws.
+TERMINAL_SECONDS = 0.1
+LOG_FILE_SECONDS = 10
+# From this total, counts are shown as 12.3k.
+MIN_SCALED_TOTAL = 10_000
+
 
 def progress(description: str | None, total: int | None, unit: str, initial: int = 0) -> "tqdm[Any]":
     """A bar that redraws rarely when stderr is a log file. With no description it stays hidden."""
@@ -16,8 +22,8 @@ def progress(description: str | None, total: int | None, unit: str, initial: int
         total=total,
         unit=unit,
         initial=initial,
-        unit_scale=total is None or total >= 10_000,
-        mininterval=0.1 if sys.stderr.isatty() else 10,
+        unit_scale=total is None or total >= MIN_SCALED_TOTAL,
+        mininterval=TERMINAL_SECONDS if sys.stderr.isatty() else LOG_FILE_SECONDS,
         miniters=0,
         disable=description is None,
     )

@@ -68,7 +68,7 @@ class Spec:
         """The spec for `rpmgen build NAME`. An option that is no field of this spec is refused."""
         own = {field.name for field in fields(cls)}
         given = dict(options)
-        if "grid" not in own:  # Such a store has no grid, as was asked.
+        if "grid" not in own:  # `--no-grid` is harmless for a family that never has one.
             given.pop("grid", None)
         for option in given:
             if option not in own:

@@ -103,8 +103,9 @@ def _check_shard(store: Store, shard: tuple[str, int]) -> np.ndarray:
 def _check_run(store: Store, family_class: type[Family], digests: Path, run: tuple[str, int]) -> _CheckedRun:
     split, start = run
     puzzles = store.puzzles(split, start, start + hashes.HASHED_RUN)
+    is_no_row = (puzzles.panels < 0) | (puzzles.panels >= store.record("panels").shape[0])
     out_of_range = {
-        "it names a panel that the store lacks": (puzzles.panels >= store.record("panels").shape[0]).any(axis=1),
+        "it names a panel that the store lacks": is_no_row.any(axis=1),
         "its answer is none of its choices": puzzles.answer >= puzzles.choices.shape[1],
     }
     _refuse_first(store, run, out_of_range)

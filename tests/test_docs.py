@@ -1,5 +1,6 @@
 """The manual's examples: Python runs, the tour runs, and every other command line at least parses."""
 
+import importlib
 import re
 import shlex
 import shutil
@@ -27,6 +28,16 @@ def command_lines(text):
 
 def parse(command, words):
     command.main.commands[words[0]].make_context(words[0], words[1:])
+
+
+@pytest.fixture(scope="module")
+def store(build_toy):
+    """With several shards of panels, as a real store has."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("rpmgen.store.writer.SHARD_BYTES", 2**14)
+        store = build_toy()
+    assert len(store.record("panels").shards) > 2
+    return store
 
 
 @pytest.fixture
@@ -63,6 +74,20 @@ def test_every_command_line_parses_and_every_help_has_one(rpmgen, daren):
             lines += examples
     for program, *words in lines:
         parse(commands[program], words)
+
+
+def test_every_summary_fits_its_line(rpmgen, daren):
+    for command in (rpmgen, daren):
+        summaries = command("--help").partition("Commands:")[2].strip().splitlines()
+        assert len(summaries) == len(command.main.commands)
+        assert [line for line in summaries if line.endswith("...")] == []
+
+
+def test_every_public_name_of_rpmgen_has_a_docstring():
+    package = importlib.import_module("rpmgen")
+    docstrings = {name: getattr(package, name).__doc__ for name in package.__all__}
+    # A dataclass with none gets its signature.
+    assert [name for name, text in docstrings.items() if not text or text.startswith(f"{name}(")] == []
 
 
 def test_the_example_sweep_is_valid(folder, monkeypatch):

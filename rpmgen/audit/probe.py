@@ -6,6 +6,8 @@ from rpmgen.audit.shortcuts import CHOICES_ONLY, LAST_LINE, RULE_KNOWN, SOLVERS,
 
 MIN_PUZZLES = 200
 MAX_TRAINING_PUZZLES = 20_000
+TREES = 30
+LEARNING_RATE = 0.25
 
 
 def probe_accuracy(clues: Clues, view: str) -> float:
@@ -17,11 +19,13 @@ def probe_accuracy(clues: Clues, view: str) -> float:
     is_answer = np.arange(choice_count) == clues.answer[:, None]
     scores = np.empty((count, choice_count))
     halves = slice(0, count // 2), slice(count // 2, count)
-    for taught, tested in (halves, halves[::-1]):
-        model = HistGradientBoostingClassifier(max_iter=30, learning_rate=0.25, early_stopping=False, random_state=0)
+    for fitted, tested in (halves, halves[::-1]):
+        model = HistGradientBoostingClassifier(
+            max_iter=TREES, learning_rate=LEARNING_RATE, early_stopping=False, random_state=0
+        )
         model.fit(
-            features[taught][:MAX_TRAINING_PUZZLES].reshape(-1, width),
-            is_answer[taught][:MAX_TRAINING_PUZZLES].ravel(),
+            features[fitted][:MAX_TRAINING_PUZZLES].reshape(-1, width),
+            is_answer[fitted][:MAX_TRAINING_PUZZLES].ravel(),
         )
         scores[tested] = model.decision_function(features[tested].reshape(-1, width)).reshape(-1, choice_count)
     return accuracy(scores, clues.answer)
@@ -29,11 +33,12 @@ def probe_accuracy(clues: Clues, view: str) -> float:
 
 def _features(clues: Clues, view: str) -> np.ndarray:
     """(N, A, F). Trees see one choice at a time, so the fixed solvers' scores are given relative to the others'."""
-    choices, first, second = clues.choices, clues.first, clues.second
+    choices = clues.choices
+    first, second = clues.first, clues.second
     columns = [choices, clues.popularity, np.arange(choices.shape[1])[:, None]]
     if view == LAST_LINE:
-        agreement = (choices == first) + 2 * (choices == second) + 4 * (first == second)
-        arithmetic = (choices - second == second - first) + 2 * (abs(choices - first) == second)
+        agreement = _as_bits(choices == first, choices == second, first == second)
+        arithmetic = _as_bits(choices - second == second - first, abs(choices - first) == second)
         columns += [agreement, arithmetic]
     if view == RULE_KNOWN:
         columns += [clues.popularity * clues.ruled]
@@ -42,4 +47,10 @@ def _features(clues: Clues, view: str) -> np.ndarray:
         behind = scores.max(axis=1, keepdims=True) - scores
         columns += [scores, behind, (behind == 0).sum(axis=1, keepdims=True)]
     shape = choices.shape[:2]
-    return np.concatenate([np.broadcast_to(c, (*shape, c.shape[-1])) for c in columns], axis=2, dtype=np.float32)
+    columns = [np.broadcast_to(column, (*shape, column.shape[-1])) for column in columns]
+    return np.concatenate(columns, axis=2, dtype=np.float32)
+
+
+def _as_bits(*facts: np.ndarray) -> np.ndarray:
+    """Several yes-or-no facts as one feature, so that a shallow tree can ask about their combination."""
+    return np.asarray(sum(fact * 2**bit for bit, fact in enumerate(facts)))

@@ -12,7 +12,7 @@ from rpmgen.grid.sampler import BLOCK, Sampler
 from rpmgen.progress import progress
 from rpmgen.puzzles import CONTEXT_PANELS
 from rpmgen.store.hashes import HASHED_RUN
-from rpmgen.store.writer import ArrayWriter, StoreWriter
+from rpmgen.store.writer import ROW_TYPE, ArrayWriter, StoreWriter
 from rpmgen.workers import Workers
 
 
@@ -41,14 +41,13 @@ class Splits:
         self, writer: StoreWriter, bank: np.ndarray, factor_count: int, choice_count: int, workers: Workers
     ) -> None:
         """`bank` has the picture in each row of the store's `panels`."""
-        index_type = np.promote_types(np.min_scalar_type(len(bank) - 1), np.uint16)
-        bank_rows = np.zeros(self.picture_count, index_type)
+        bank_rows = np.zeros(self.picture_count, ROW_TYPE)
         bank_rows[bank] = np.arange(len(bank))
         bank_rows_file = writer.scratch / "rows.npy"
         np.save(bank_rows_file, bank_rows)
         layout: dict[str, tuple[dict[str, int], type | np.dtype]] = {
-            "context": ({"cell": CONTEXT_PANELS}, index_type),
-            "choices": ({"choice": choice_count}, index_type),
+            "context": ({"cell": CONTEXT_PANELS}, ROW_TYPE),
+            "choices": ({"choice": choice_count}, ROW_TYPE),
             "answer": ({}, np.uint8),
             "rules": ({"factor": factor_count}, np.uint8),
             "parameters": ({"factor": factor_count}, np.int16),

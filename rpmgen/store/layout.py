@@ -15,6 +15,7 @@ from rpmgen.puzzles import CONTEXT_PANELS
 from rpmgen.store.hashes import HASHED_RUN
 from rpmgen.store.writer import (
     PANEL_DIMENSIONS,
+    ROW_TYPE,
     SHARD_BYTES,
     ArrayWriter,
     StoreWriter,
@@ -24,6 +25,7 @@ from rpmgen.store.writer import (
 
 CHOICES = 8
 PANELS = CONTEXT_PANELS + CHOICES
+MAX_PUZZLES = np.iinfo(ROW_TYPE).max // PANELS
 SIZES = (80, 160)
 _DIMENSIONS = {"context": ("cell",), "choices": ("choice",), "meta_target": ("meta_column",)}
 _SPLIT_NAME = "S16"
@@ -39,13 +41,15 @@ def puzzles_per_shard(size: int) -> int:
 
 
 def declare_panels(writer: StoreWriter, puzzles: int, size: int) -> ArrayWriter:
+    if puzzles > MAX_PUZZLES:
+        raise UserError(f"A store of this kind holds at most {MAX_PUZZLES:,} puzzles in all, not {puzzles:,}.")
     shape = (puzzles * PANELS, size, size, 1)
     return writer.array("panels", shape, np.uint8, PANEL_DIMENSIONS, puzzles_per_shard(size) * PANELS)
 
 
 def save_labels(file: Path, first_puzzle: int, splits: Sequence[str], labels: dict[str, np.ndarray]) -> None:
     """For a run that starts at the store's `first_puzzle`, with the split of each of its puzzles."""
-    panels = np.arange(first_puzzle * PANELS, (first_puzzle + len(splits)) * PANELS, dtype=np.uint32)
+    panels = np.arange(first_puzzle * PANELS, (first_puzzle + len(splits)) * PANELS, dtype=ROW_TYPE)
     context, choices = np.hsplit(panels.reshape(-1, PANELS), [CONTEXT_PANELS])
     columns = {"split": np.array(splits, _SPLIT_NAME), "context": context, "choices": choices, **labels}
     records = np.empty(len(splits), [(name, values.dtype, values.shape[1:]) for name, values in columns.items()])

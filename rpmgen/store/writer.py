@@ -31,6 +31,8 @@ from rpmgen.workers import Workers
 
 SHARD_BYTES = 32 * 2**20
 CHUNK_BYTES = 2**20
+# For rows of `panels`. Signed, since zarr misreads the order of unsigned indices.
+ROW_TYPE = np.int32
 CHECKSUM_DIGITS = 16
 PROGRESS_SECONDS = 0.25
 PANEL_DIMENSIONS = ("panel", "height", "width", "channel")
@@ -101,6 +103,10 @@ class ArrayWriter:
             return False
         return checksum == hashes.checksum(values) and (self.name != "panels" or len(digests) == len(values))
 
+    def rows_written(self) -> int:
+        """By the number of receipts, so it is exact only at the end."""
+        return min(len(list(self.receipts.iterdir())) * self.shard_rows, self.shape[0])
+
     def receipt(self, shard: int) -> tuple[str, np.ndarray]:
         """The shard's checksum and, for `panels`, a digest of each panel."""
         content = (self.receipts / str(shard)).read_bytes()
@@ -137,7 +143,8 @@ class StoreWriter:
         """Declare an array. Declaring it again with another length keeps its shards, for data of unknown length."""
         row_bytes = math.prod(shape[1:]) * np.dtype(dtype).itemsize
         if shard_rows is None:
-            shard_rows = min(rows_within(SHARD_BYTES, row_bytes), 2 ** (shape[0] - 1).bit_length())
+            enough_for_all = 2 ** (shape[0] - 1).bit_length()
+            shard_rows = min(rows_within(SHARD_BYTES, row_bytes), enough_for_all)
         chunk_rows = math.gcd(shard_rows, rows_within(CHUNK_BYTES, row_bytes))
         if name in self._root:
             stored: Any = self._root[name]
@@ -172,7 +179,7 @@ class StoreWriter:
         finished = threading.Event()
 
         def written() -> int:
-            return sum(min(len(list(a.receipts.iterdir())) * a.shard_rows, a.shape[0]) for a in arrays)
+            return sum(array.rows_written() for array in arrays)
 
         def watch() -> None:
             while not finished.wait(PROGRESS_SECONDS):

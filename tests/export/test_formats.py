@@ -19,6 +19,7 @@ from rpmgen.export import job
 from rpmgen.export.encoding import npz_bytes, png_bytes
 from rpmgen.sheets import sheet_pixels
 from rpmgen.store.reader import shard_key
+from tests.importers.files import as_folder, npz, pgm_members, raven_arrays
 
 
 def pixels(image):
@@ -106,6 +107,24 @@ def test_hugging_face_loads_the_very_puzzles(request, load_dataset, tmp_path, sm
     assert row["text"] == puzzle_texts(store, "test", 2, 3)[0]
     assert len(row["rules"]) == np.count_nonzero(puzzle.labels["rules"])
     assert len(row["factors"]) == len(panels)
+
+
+@pytest.mark.parametrize("command", ["build raven-style", "import pgm", "import raven"])
+def test_every_other_family_exports_in_every_format(rpmgen, tmp_path, command):
+    raven_files = {f"center_single/RAVEN_{number}_test.npz": npz(raven_arrays(number)) for number in range(2)}
+    arguments = {
+        "build raven-style": ["--train", 0, "--val", 0, "--test", 7],
+        "import pgm": [as_folder(tmp_path / "pgm-files", pgm_members(test=2))],
+        "import raven": [as_folder(tmp_path / "raven-files", raven_files)],
+    }
+    rpmgen(*command.split(), *arguments[command], "--workers", 1, "--out", tmp_path / "a.zarr")
+    for file_format in ("raven", "sheets", "parquet"):
+        count = export_store(tmp_path / "a.zarr", tmp_path / file_format, file_format=file_format, splits="test")
+    assert [np.load(file)["image"].shape for file in tmp_path.glob("raven/*/*.npz")] == [(16, 160, 160)] * count
+    table = pq.read_table(tmp_path / "parquet/data").drop_columns(["image", "context", "choices"])
+    lines = [{name: row[name] for name in table.column_names} for row in records(tmp_path / "sheets/test")]
+    assert table.to_pylist() == lines
+    assert table["answer_index"].to_pylist() == Store(tmp_path / "a.zarr").puzzles("test").answer.tolist()
 
 
 def test_the_plain_loaders_read_one_split(rpmgen, load_dataset, store, tmp_path):

@@ -42,6 +42,15 @@ def test_reads_match_the_array(sharded, start, length, rows):
     np.testing.assert_array_equal(sharded.take("numbers", np.array(rows, int)), NUMBERS[rows])
 
 
+def test_plain_zarr_takes_a_puzzles_rows_as_they_are_stored(build_toy, monkeypatch):
+    monkeypatch.setattr("rpmgen.store.writer.SHARD_BYTES", 2**14)
+    store = build_toy(train=0, val=0, test=10, grid=False)
+    root = zarr.open_group(store.path, mode="r")
+    assert root["panels"].nchunks > 1
+    for rows in root["splits/test/context"][:]:
+        np.testing.assert_array_equal(root["panels"].oindex[rows], store.take("panels", rows))
+
+
 def test_a_shard_that_is_truly_all_zeros_passes(sharded):
     assert verify_store(sharded).shards == 14
 
