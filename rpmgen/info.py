@@ -9,7 +9,7 @@ from rpmgen.store.reader import Store, as_store
 
 
 def store_info(store: Store | str | os.PathLike[str]) -> dict[str, Any]:
-    """What a store holds and how it was made: its manifest, with each array's shape and type in place of its checksums."""
+    """What a store holds and how it was made: its manifest, with arrays' shapes and types in place of checksums."""
     store = as_store(store)
     info = store.manifest.to_attributes()
     del info["manifest_checksum"], info["checksums"]

@@ -19,7 +19,7 @@ PGM and RAVEN are imported from files that you fetch yourself:
          Then: rpmgen import raven PATH --out raven.zarr"""
 
 
-@click.command("list")
+@click.command("list", short_help="List the datasets, and which are on disk.")
 @catalog_option
 @data_dir_option
 @json_option
@@ -46,7 +46,7 @@ def list_datasets(catalog: Path | None, data_dir: Path | None, as_json: bool) ->
     click.echo(IMPORTED)
 
 
-@click.command()
+@click.command(short_help="Download and check a dataset's file.")
 @click.argument("name")
 @catalog_option
 @data_dir_option
