@@ -5,7 +5,6 @@
 3. The picture is turned about the object's centre, with bilinear interpolation.
 
 A mask is square with an odd side, and the object's centre is its middle pixel. Points are (across, down) from there.
-Only whole numbers and square roots reach a rounding, so every machine draws the same pixels.
 """
 
 import math
@@ -27,7 +26,7 @@ _CORNER_COUNTS = {"triangle": 3, "pentagon": 5, "hexagon": 6}
 _CIRCLE_STEPS = ((10, 30), (15, 18), (math.inf, 5))
 """A circle is a polygon: below each radius, it has a corner every so many degrees."""
 _DIGITS = 7
-"""Sines are rounded, since their last bits differ between machines."""
+"""Sines are rounded, so that machines whose last bits differ draw the same pixels."""
 
 
 @cache

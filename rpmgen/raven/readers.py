@@ -46,11 +46,6 @@ class RuleReader(Family):
     def own_groups(self, puzzles: Puzzles) -> dict[str, Masks]:
         return {"layout": {name: puzzles.labels["layout"] == code for code, name in enumerate(LAYOUT_NAMES)}}
 
-    def rule_groups(self, puzzles: Puzzles) -> dict[str, Masks]:
-        """Also by `rule`, such as `progression@size`, since every puzzle has some rule on every attribute."""
-        by_rule = {"@".join(rule): mask for rule, mask in self.rules(puzzles).items() if mask.any()}
-        return super().rule_groups(puzzles) | {"rule": by_rule}
-
     def describe_rules(self, puzzles: Puzzles) -> list[list[str]]:
         return list(map(_describe_rules, puzzles.labels["layout"], rule_rows(puzzles)))
 

@@ -62,3 +62,29 @@ def test_files_with_and_without_labels_do_not_mix(tmp_path):
     folder = as_folder(tmp_path / "raven", {"RAVEN_0_train.npz": npz(raven_arrays(0)), "RAVEN_1_train.npz": npz(bare)})
     with pytest.raises(UserError, match=r"RAVEN_1_train.npz.*meta_target, rules"):
         import_raven(folder, tmp_path / "out", workers=1)
+
+
+def test_files_with_room_for_three_components_import(tmp_path):
+    arrays = raven_arrays(0)
+    arrays["meta_matrix"] = np.concatenate([arrays["meta_matrix"], arrays["meta_matrix"][:4]])
+    folder = as_folder(tmp_path / "center_single", {"RAVEN_8_test.npz": npz(arrays)})
+    store = import_raven(folder, tmp_path / "out", workers=1)
+    puzzles = store.puzzles("test")
+    assert np.array_equal(puzzles.labels["rules"][0], arrays["meta_matrix"])
+    assert family_of(store).describe_rules(puzzles)[0][-1] == "component 3 type: progression"
+
+
+def test_results_are_grouped_by_layout_and_count_each_rule_once(tmp_path):
+    members = {f"{layout}/RAVEN_8_test.npz": npz(raven_arrays(0)) for layout in LAYOUTS}
+    store = import_raven(as_folder(tmp_path / "raven", members), tmp_path / "out", workers=1)
+    groups = family_of(store).rule_groups(store.puzzles("test"))
+    assert tuple(groups["layout"]) == LAYOUTS
+    assert list(groups["rule_count"]) == ["2"]  # Its constant number and position are one rule.
+
+
+def test_small_panels_are_kept_and_never_enlarged(tmp_path, rpmgen):
+    small = raven_arrays(0)["image"][:, ::2, ::2]
+    folder = as_folder(tmp_path / "raven", {"RAVEN_8_test.npz": npz(raven_arrays(0) | {"image": small})})
+    assert "--size" in rpmgen.fails("import", "raven", folder, "--out", tmp_path / "large", "--size", 160)
+    assert np.array_equal(import_raven(folder, tmp_path / "out", workers=1).read("panels")[..., 0], small)
+    assert "Choose from: pgm, raven." in rpmgen.fails("import", "raven-style", folder, "--out", tmp_path / "other")
