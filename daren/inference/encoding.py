@@ -5,7 +5,7 @@ import os
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -99,7 +99,7 @@ def _is_whole_grid(store: Store, factors: np.ndarray) -> bool:
 
 
 def _write(path: Path, found: Codes) -> None:
-    arrays = {"codes": found.codes, "rows": found.rows}
+    arrays: dict[str, Any] = {"codes": found.codes, "rows": found.rows}
     if found.factors is not None:
         arrays |= {"factors": found.factors, "factor_names": np.array(found.factor_names)}
     with path.open("wb") as file:

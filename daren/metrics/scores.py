@@ -33,7 +33,7 @@ class Scores:
     rows: int
     """How many codes there were to draw from."""
     latents: int
-    pool: int | None = None
+    pool: int | None
     """If the grid was too large to encode, how many random draws from it the groups were formed among."""
     noise: dict[str, float]
     """Where the rows are few enough for a classifier to memorize them, what random codes of this shape score."""

@@ -76,6 +76,7 @@ def score_representation(
         factor_sizes=sizes,
         rows=cell_count,
         latents=calls.latent_count,
+        pool=None,
         noise=noise,
     )
 
@@ -104,6 +105,7 @@ def score_codes(codes: ArrayLike, factors: ArrayLike, *, seed: int = 0, metrics:
         factor_sizes=sizes,
         rows=rows,
         latents=latents,
+        pool=None,
         noise=_noise_scores(values, latents, names, seed) if found and rows < MIN_TRUSTED_ROWS else {},
     )
 

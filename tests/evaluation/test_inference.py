@@ -14,6 +14,7 @@ from daren.models.model import Explanation
 from rpmgen.build import build_store
 from rpmgen.errors import UserError
 from rpmgen.grid.spec import GridSpec
+from tests.learning.helpers import needs_cuda
 from tests.toy import write_photos
 
 
@@ -146,3 +147,16 @@ def test_every_photo_of_a_combination_is_scored_by_eval_and_by_encode(
     metrics = evaluate(model, photos, metrics=True)["metrics"]
     assert (metrics["rows"], metrics["sampling"]) == (counts.sum(), sampling)
     assert metrics["mig"] == score_codes(found.codes, found.factors, metrics="mig").mig
+
+
+@pytest.mark.cuda
+@needs_cuda
+def test_a_card_gives_what_the_cpu_does(run, store, panels, tmp_path):
+    on_card = solve(run, panels, tmp_path / "solved.png", device="cuda")
+    assert on_card.scores == pytest.approx(solve(run, panels, device="cpu").scores, abs=1e-4)
+    np.testing.assert_allclose(encode(run, device="cuda").codes, encode(run, device="cpu").codes, atol=1e-4)
+
+    def brightest(puzzles):
+        return puzzles[:, 8:, 0, 0, 0].cpu().numpy()
+
+    assert evaluate(brightest, store, device="cuda") == evaluate(brightest, store)

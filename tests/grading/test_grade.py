@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
+from rpmgen.build import build_store, make_spec
 from rpmgen.errors import UserError
 from rpmgen.grading.accuracy import accuracy_of
 from rpmgen.grading.answers import answers_destination, read_answers, write_answers
@@ -104,3 +105,15 @@ def test_a_saved_grade_is_read_back_and_other_json_is_not(store, file, encoding)
     file.write_text(json.dumps(grade | {"splits": {"test": {"accuracy": 1}}}), encoding)
     with pytest.raises(UserError, match="is not a grade"):
         read_grade(file)
+
+
+def test_raven_is_graded_by_layout(rpmgen, tmp_path, file):
+    layouts = ("center_single", "left_center_single_right_center_single")
+    spec = make_spec("raven-style", train=0, val=0, test=12, layouts=layouts)
+    store = build_store(spec, tmp_path / "raven.zarr", workers=1)
+    write_answers(answers_destination(file), {"test": store.puzzles("test").answer}, "oracle")
+    split = grade_answers(file, store)["splits"]["test"]
+    assert split["by_layout"].keys() == set(layouts)
+    counts = [split["by_layout"][layout]["count"] for layout in layouts]
+    assert [split["by_rule_count"][rules]["count"] for rules in ("4", "8")] == counts
+    assert "layout center_single" in rpmgen("grade", file, store.path)
