@@ -32,7 +32,7 @@ def sweep(file: Path, out: Path, dry_run: bool, **options: Any) -> None:
     \b
     Examples:
       daren sweep docs/examples/daren-paper.toml --store dsprites.zarr --out sweep
-      daren sweep sweep.toml --out sweep --job $SLURM_ARRAY_TASK_ID
+      daren sweep sweep.toml --out sweep --job 17
     """
     from daren.sweep.runner import run_sweep
 

@@ -32,6 +32,7 @@ GAP_GREY = 200
 WHITE = 255
 # Beyond this share of a heat map's range, a cell is too dark for black text.
 DARK_SHARE = 0.6
+MIN_HEAT_RANGE = 1e-9
 MAX_LATENT_TICKS = 16
 
 
@@ -60,7 +61,7 @@ def draw_pictures(axes: Axes, pictures: np.ndarray, rows: Sequence[str] = (), co
 def draw_table(axes: Axes, values: np.ndarray, rows: Sequence[str], columns: Sequence[str], style: str = ".2f") -> None:
     """A heat map with each cell's number in it."""
     low = min(0.0, float(values.min()))
-    high = max(float(values.max()), np.finfo(np.float32).eps)
+    high = max(float(values.max()), MIN_HEAT_RANGE)
     axes.imshow(values, cmap="Blues", vmin=low, vmax=high, aspect="auto")
     for (row, column), value in np.ndenumerate(values):
         colour = "white" if value - low > DARK_SHARE * (high - low) else "black"

@@ -1,8 +1,9 @@
 """Which figures a run has. That depends on what its model says it can do, and on how far it has been trained."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -43,8 +44,9 @@ def run_drawings(
     drawings: Drawings = {}
     if results["splits"]:
         drawings["puzzles"] = Drawing(partial(_solved, model, store, splits[0], shown, device))
+        first_split: Mapping[str, Any] = results["splits"][splits[0]]
         for kind in KINDS_OF_GROUP:
-            if len(results["splits"][splits[0]].get(f"by_{kind}", ())) > 1:
+            if len(first_split.get(f"by_{kind}", ())) > 1:
                 drawings[f"accuracy_by_{kind}"] = Drawing(partial(accuracy.accuracy_by, kind, results["splits"]))
         if (features := _pair_features(model, store, splits[0], device)) is not None:
             drawings["edge_norms"] = Drawing(partial(reasoning.edge_norms, features))

@@ -54,7 +54,9 @@ class Job:
         stages = msgspec.convert(stored["recipe"]["stages"], tuple[Stage, ...])
         recipe = Recipe(stored["recipe"]["name"], stages, stored["recipe"]["chosen"])
         warm_start = cls.from_json(stored["warm_start"]) if stored["warm_start"] else None
-        return cls(**stored | {"recipe": recipe, "test_stores": tuple(stored["test_stores"]), "warm_start": warm_start})
+        converted = {"recipe": recipe, "test_stores": tuple(stored["test_stores"]), "warm_start": warm_start}
+        fields: dict[str, Any] = {**stored, **converted}
+        return cls(**fields)
 
     def run_in(self, sweep: Path) -> Run | None:
         """Its run, once that has started."""

@@ -41,7 +41,7 @@ class Block(msgspec.Struct, forbid_unknown_fields=True):
 
     @property
     def run_count(self) -> int:
-        return prod(map(len, [self.stores, self.recipes, self.seeds, *self.grid.values()]))
+        return len(self.stores) * len(self.recipes) * len(self.seeds) * prod(map(len, self.grid.values()))
 
 
 def read_sweep(
@@ -164,7 +164,7 @@ def _refuse_repeats(jobs: list[Job], file: Path) -> None:
 
 def _effective_settings(recipe: Recipe) -> dict[str, Any]:
     """Without what only a stage of no steps would read."""
-    return replace(recipe, stages=[stage for stage in recipe.stages if stage.steps]).settings()
+    return replace(recipe, stages=tuple(stage for stage in recipe.stages if stage.steps)).settings()
 
 
 def _first_stage(job: Job) -> Job | None:
