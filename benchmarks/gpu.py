@@ -53,7 +53,7 @@ if __name__ == "__main__":
     parser.add_argument("--device", default="cuda")
     chosen = choose_device(parser.parse_args().device)
     print(describe(chosen), "with torch", torch.__version__, flush=True)
-    failed = subprocess.run([sys.executable, "-m", "pytest", "-q", "-m", "cuda", "tests/learning"]).returncode
+    failed = subprocess.run([sys.executable, "-m", "pytest", "-q", "-m", "cuda", "tests"]).returncode
     with tempfile.TemporaryDirectory() as folder:
         for measure in (measure_steps, measure_agreement, measure_streaming, measure_sweep):
             measure(Path(folder), chosen)

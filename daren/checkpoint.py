@@ -28,7 +28,7 @@ class Checkpoint:
     """The training time that led here."""
     model: dict[str, Tensor]
     optimizer: dict[str, Tensor]
-    """Empty between stages, since each stage starts a fresh optimizer."""
+    """Empty between two stages, since each starts a fresh optimizer."""
     config: str | None = None
     """In a packed model, the run's `config.json`."""
 

@@ -5,7 +5,7 @@ and a key that none of them has is refused.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 from pkgutil import resolve_name
@@ -147,7 +147,7 @@ class Recipe:
             settings = {key: value for key, value in settings.items() if key not in declared(Runtime)}
         if stages:
             for stage in self.stages:
-                settings |= {f"{stage.name}.{key}": value for key, value in vars(stage).items() if key != "name"}
+                settings |= {f"{stage.name}.{key}": value for key, value in asdict(stage).items() if key != "name"}
         return settings
 
     def warm_start(self) -> "Recipe | None":

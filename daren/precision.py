@@ -20,6 +20,11 @@ def choose_precision(device: torch.device) -> Literal["bfloat16", "float32"]:
     return "bfloat16" if native else "float32"
 
 
+def can_compute(device: torch.device, precision: str) -> bool:
+    """A CPU can always emulate bfloat16. On a card before Ampere, cuDNN lacks the kernels."""
+    return precision == "float32" or device.type == "cpu" or choose_precision(device) == "bfloat16"
+
+
 def in_float32(tensor: Tensor) -> torch.autocast:
     """Turns autocast off inside a step, for the small sums and differences that bfloat16 would blur."""
     return torch.autocast("cuda" if tensor.is_cuda else "cpu", enabled=False)

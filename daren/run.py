@@ -119,10 +119,10 @@ class Run:
         return Checkpoint.load(files[-1])
 
     def save(self, checkpoint: Checkpoint) -> None:
-        """Keeps the latest checkpoints and the end of every stage."""
+        """Keeps the latest checkpoints and the end of every stage, also where a lengthened one once ended."""
         checkpoint.save(self.folder / "checkpoints" / f"step-{checkpoint.step:010d}.safetensors")
         kept_count = 1 if self.finished else KEPT_CHECKPOINTS
-        stage_ends = self.config.recipe.stage_starts[1:]
+        stage_ends = (*self.config.recipe.stage_starts[1:], *self.config.lengthened_from)
         for step, file in list(self.checkpoints().items())[:-kept_count]:
             if step not in stage_ends:
                 file.unlink()

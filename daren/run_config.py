@@ -65,6 +65,8 @@ class RunConfig:
     data: TrainingData | None = None
     """None in a run of format 1."""
     init: Init | None = None
+    lengthened_from: tuple[int, ...] = ()
+    """The steps at which the run had finished, each time that it was lengthened."""
 
     def to_json(self) -> dict[str, Any]:
         """The recipe is its name, its stages and the settings that its parts read, side by side."""

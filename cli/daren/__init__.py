@@ -5,7 +5,7 @@ from .evaluate import evaluate
 from .report import plot, table
 from .score import score
 from .sweep import sweep
-from .train import train
+from .train import recipes, train
 from .use import encode, pack, solve
 
 main = command_group(
@@ -16,5 +16,5 @@ main = command_group(
       daren train sprites.zarr --out run --recipe evidence
       daren eval run
     """,
-    [train, evaluate, solve, encode, pack, score, plot, sweep, table],
+    [train, recipes, evaluate, solve, encode, pack, score, plot, sweep, table],
 )

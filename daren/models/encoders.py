@@ -79,6 +79,7 @@ class TrueFactors(nn.Module):
     """Reads a store's `factors` in place of its pixels, and scales each one's kept values to -1..1."""
 
     reads = "factors"
+    tied_to_store = ("table", "offsets")
     table: Tensor
     """A row for each value of each factor, which is zero outside that factor's columns."""
     offsets: Tensor

@@ -1,21 +1,23 @@
-"""Turns a request to train into a run's config, and refuses what does not fit the store or the run being resumed."""
+"""Turns a request to train into a run's config, and refuses what does not fit the store or the device."""
 
 import logging
-import os
 from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import torch
 
 from daren import ranks
 from daren.batch import DataShape
 from daren.config import Batches, GridBatches, Recipe
-from daren.data.loader import default_memory_gb, require_grid
-from daren.hardware import choose_precision, describe
+from daren.data.items import require_grid
+from daren.hardware import describe
+from daren.memory import default_memory_gb
+from daren.precision import can_compute, choose_precision
 from daren.recipes import load_recipe
+from daren.run import Run
 from daren.run_config import RunConfig, TrainingData, relative_path
+from daren.training import resuming
 from rpmgen.errors import UserError, require_between
 from rpmgen.plugins import allow, require_allowed
 from rpmgen.store.reader import Store
@@ -35,51 +37,70 @@ def configure(
     seed: int | None,
     settings: Mapping[str, object],
     earlier: RunConfig | None = None,
+    init: Run | None = None,
 ) -> RunConfig:
     """The resolved config of a new run, or of a resumed one after checking that the request agrees with it."""
     if seed is None:
         seed = earlier.seed if earlier else 0
     require_between("seed", seed, 0, MAX_SEED)
-    asked = _base_recipe(recipe, settings, earlier, out).with_settings(settings)
-    asked = asked.with_steps(store.count("train"), steps)
-    if asked.precision == "auto":
-        asked = asked.with_settings({"precision": earlier.recipe.precision if earlier else choose_precision(device)})
-    _check_fit(asked, store)
+    asked = _base_recipe(recipe, settings, earlier, out, init).with_settings(settings)
     if earlier:
-        _check_agreement(out, earlier, asked, seed, store)
-        memory_gb = earlier.memory_gb
+        asked = resuming.with_lengths(asked, earlier, store.count("train"), steps)
+        asked = resuming.with_hardware_settings(asked, earlier, device, settings)
     else:
-        memory_gb = asked.memory_gb or default_memory_gb() / _ranks_on_this_machine()
-    return RunConfig(
+        asked = _with_precision(asked.with_steps(store.count("train"), steps), device)
+    _check_fit(asked, store)
+
+    config = RunConfig(
         recipe=asked,
         seed=seed,
         shape=DataShape.of(store),
         store=relative_path(store.path, out),
         store_absolute=str(store.path),
         store_hash=store.manifest.content_hash,
-        memory_gb=memory_gb,
+        memory_gb=asked.memory_gb or default_memory_gb(),
         hardware=describe(device) + (f", {ranks.count()} ranks" if ranks.count() > 1 else ""),
         versions={package: version(package) for package in ("rpmgen", "torch", "numpy")},
         data=TrainingData.of(store),
-        init=earlier.init if earlier else None,
     )
+    return resuming.continued(config, earlier, out) if earlier else config
 
 
 def _base_recipe(
-    recipe: str | Recipe | None, settings: Mapping[str, object], earlier: RunConfig | None, out: Path
+    recipe: str | Recipe | None, settings: Mapping[str, object], earlier: RunConfig | None, out: Path, init: Run | None
 ) -> Recipe:
-    if recipe or not earlier:
-        return load_recipe(recipe or DEFAULT_RECIPE)
-    # The run's own parts are named by a file, unless the user names them again.
-    for part in earlier.recipe.own_parts:
+    if recipe and earlier and earlier.data is None:
+        named = load_recipe(recipe)
+        _require_own_parts(earlier.recipe, named.settings() | dict(settings), out)
+        return resuming.as_in_format_1(named, earlier.recipe)
+    if recipe:
+        return load_recipe(recipe)
+    if earlier:
+        _require_own_parts(earlier.recipe, settings, out)
+        return earlier.recipe
+    if init:
+        # How that model was run, on its hardware, says nothing about this run.
+        its_recipe = init.config.recipe
+        _require_own_parts(its_recipe, settings, init.path)
+        method = its_recipe.settings(stages=False, runtime=False) | {"precision": "auto"}
+        return Recipe(its_recipe.name, its_recipe.stages, method)
+    return load_recipe(DEFAULT_RECIPE)
+
+
+def _require_own_parts(stored: Recipe, settings: Mapping[str, object], origin: Path) -> None:
+    """A stored recipe's own parts are named by a file, unless the user names them again."""
+    for part in stored.own_parts:
         if part in settings.values():
             allow(part)
-    require_allowed(earlier.recipe.own_parts, out)
-    return earlier.recipe
+    require_allowed(stored.own_parts, origin)
 
 
-def _ranks_on_this_machine() -> int:
-    return int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
+def _with_precision(recipe: Recipe, device: torch.device) -> Recipe:
+    if recipe.precision == "auto":
+        return recipe.with_settings({"precision": choose_precision(device)})
+    if not can_compute(device, recipe.precision):
+        raise UserError(f"The {describe(device)} has no bfloat16. Set precision=float32, or leave it at auto.")
+    return recipe
 
 
 def _check_fit(recipe: Recipe, store: Store) -> None:
@@ -98,30 +119,3 @@ def _check_fit(recipe: Recipe, store: Store) -> None:
         log.warning(
             f"The recipe '{recipe.name}' assumes that every rule is constant-in-a-row, and this store has others."
         )
-
-
-def _check_agreement(out: Path, earlier: RunConfig, asked: Recipe, seed: int, store: Store) -> None:
-    # Settings that the run did not record, because they are newer than it is, had their defaults.
-    before = _identity(earlier.recipe, earlier.seed, earlier.store_hash)
-    if set(earlier.recipe.own_parts) <= set(asked.own_parts):
-        before = _identity(earlier.recipe.with_settings({}), earlier.seed, earlier.store_hash)
-    now = _identity(asked, seed, store.manifest.content_hash)
-    for key in {**before, **now}:
-        if before.get(key) != now.get(key):
-            raise UserError(
-                f"Cannot resume {out} with a change to {key} ({before.get(key)} before, {now.get(key)} now). "
-                "Give the first command's options or none, or choose another `out=`."
-            )
-
-
-def _identity(recipe: Recipe, seed: int, store_hash: str) -> dict[str, Any]:
-    """What must stay the same for a resumed run to end as an unbroken one would."""
-    return {
-        "the recipe": recipe.name,
-        "the seed": seed,
-        "the store's hash": store_hash,
-        "the stages": ", ".join(stage.name for stage in recipe.stages),
-        "the number of steps": recipe.steps,
-        **recipe.settings(runtime=False),
-        "memory_gb": recipe.memory_gb,
-    }

@@ -3,16 +3,21 @@
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
 import torch
 
-from daren.batch import StepInput
+from daren import ranks
+from daren.batch import PuzzleBatch, StepInput
 from daren.config import Batches, GridBatches, Stage
+from daren.data.bank import as_tensor
 from daren.data.loader import GridLoader, PuzzleLoader
 from daren.evaluation.predict import encode_rows
 from daren.models.model import Model
 from daren.run_config import RunConfig
 from rpmgen.puzzles import CONTEXT_PANELS
 from rpmgen.store.reader import Store
+
+SPECIMEN_PUZZLES = 4
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,27 @@ class Feed:
             progress=torch.full((), step / max(1, self._stage.steps - 1), device=self._device),
         )
 
+    def specimen(self, stage: Stage, model: Model) -> StepInput:
+        """An input with the shapes of any stage's, made of a few training puzzles, without loading its data."""
+        few = self._store.puzzles("train", 0, SPECIMEN_PUZZLES)
+        panels = self._store.take(model.reads, few.panels)
+
+        def repeated(values: np.ndarray, count: int) -> torch.Tensor:
+            return ranks.share(as_tensor(values[np.arange(count) % len(values)])).to(self._device)
+
+        puzzles = None
+        if stage.needs_puzzles:
+            size = self._batch_size * stage.batch_factor
+            labels = {name: repeated(values, size) for name, values in few.labels.items()}
+            inputs = repeated(panels, size)
+            encoded = self._reuses_codes(stage)
+            if encoded:
+                inputs = encode_rows(model, inputs.flatten(0, 1), self._device).unflatten(0, inputs.shape[:2])
+            answer = repeated(few.answer, size).long()
+            puzzles = PuzzleBatch(inputs, answer, labels, encoded, rows=repeated(few.panels, size))
+        pictures = repeated(np.concatenate(panels), self._grid_batch_size) if stage.needs_grid else None
+        return StepInput(puzzles, pictures, torch.zeros((), device=self._device))
+
     def epoch(self, step: int) -> float:
         """Of the puzzles, if the stage has any."""
         return self._loaders()[0].epoch(step)
@@ -76,7 +102,8 @@ class Feed:
                 batch_size=needs.puzzles,
                 seed=seed,
                 device=self._device,
-                memory_gb=self._config.memory_gb,
+                memory_gb=self._config.recipe.memory_gb,
+                host_gb=self._config.memory_gb,
                 array=self._model.reads,
                 encode=partial(encode_rows, self._model, device=self._device) if needs.codes else None,
             )
@@ -86,7 +113,8 @@ class Feed:
                 batch_size=self._grid_batch_size,
                 seed=seed,
                 device=self._device,
-                memory_gb=self._config.memory_gb,
+                memory_gb=self._config.recipe.memory_gb,
+                host_gb=self._config.memory_gb,
             )
         self._loaded = needs
 

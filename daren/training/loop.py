@@ -4,8 +4,6 @@ Each step's batch and noise depend only on (seed, stage, step), so a checkpoint 
 resumed run repeats an unbroken one.
 """
 
-import signal
-import threading
 import time
 import zlib
 from collections.abc import Iterable, Iterator
@@ -21,8 +19,10 @@ from daren.evaluation.validation import Validation
 from daren.migration import without_unbuilt_parts
 from daren.run import Run
 from daren.training.feed import Feed
+from daren.training.forecast import Forecast
 from daren.training.journal import Journal
 from daren.training.step import Step
+from daren.training.stopping import stop_request
 from rpmgen.errors import UserError
 from rpmgen.progress import progress
 from rpmgen.store.reader import Store
@@ -45,6 +45,8 @@ class Loop:
         self._start = without_unbuilt_parts(start, self._model)
         self._is_first_rank = ranks.index() == 0
         self._validation = Validation(store, self._model.reads) if "val" in store.manifest.splits else None
+        self._feed = Feed(store, run.config, self._model, device)
+        self._forecast = Forecast(run.config, self._model, self._feed, device)
         self._journal: Journal | None = None
         self._clock_zero = time.monotonic() - start.seconds
         self._saved_at = time.monotonic()
@@ -55,20 +57,18 @@ class Loop:
         with ExitStack() as stack:
             if self._is_first_rank:
                 self._journal = stack.enter_context(closing(Journal(self._run, self._start.step)))
-            stack.enter_context(torch.backends.cudnn.flags(enabled=True, benchmark=True))
+            stack.enter_context(_cudnn_benchmark())
             stack.enter_context(torch.random.fork_rng(cards))
-            feed = stack.enter_context(closing(Feed(self._store, self._run.config, self._model, self._device)))
+            stack.enter_context(closing(self._feed))
             for index, stage in enumerate(self._recipe.stages):
                 already_done = max(0, self._start.step - self._recipe.stage_starts[index])
                 if already_done < stage.steps:
-                    step = self._begin_stage(index, already_done, feed)
-                    self._run_stage(index, already_done, feed, step)
+                    self._run_stage(index, already_done, self._begin_stage(index, already_done))
 
-    def _begin_stage(self, index: int, already_done: int, feed: Feed) -> Step:
+    def _begin_stage(self, index: int, already_done: int) -> Step:
         stage = self._recipe.stages[index]
         self._model.enter(stage)
-        feed.enter(index)
-        feed[already_done]  # Loads the data before the bar starts.
+        self._feed.enter(index)
         if not already_done:
             generator = self._seed_noise(index, step=-1)
             self._model.start_stage(stage, self._store, generator.initial_seed())
@@ -79,15 +79,15 @@ class Loop:
             step.restore(self._start.optimizer)
         return step
 
-    def _run_stage(self, index: int, already_done: int, feed: Feed, step: Step) -> None:
+    def _run_stage(self, index: int, already_done: int, step: Step) -> None:
         stage = self._recipe.stages[index]
         validated_steps = _validated_steps(stage, self._runtime.validations)
         totals = _Totals()
         title = stage.name if self._is_first_rank else None
-        with _stop_request() as stop, progress(title, stage.steps, " steps", already_done) as bar:
+        with stop_request() as stop, progress(title, stage.steps, " steps", already_done) as bar:
             for number in range(already_done, stage.steps):
                 self._seed_noise(index, number)
-                totals.add(step(feed[number], number))
+                totals.add(step(self._feed[number], number))
                 bar.update()
 
                 done = number + 1
@@ -104,11 +104,18 @@ class Loop:
                     if done in validated_steps:
                         entry |= self._validate(stage)
                     bar.set_postfix({key: f"{entry[key]:.3g}" for key in SHOWN_IN_BAR if key in entry}, refresh=False)
-                    self._record(run_step, stage.name, feed.epoch(done), entry)
+                    self._record(run_step, stage.name, self._feed.epoch(done), entry)
                 if saves and self._is_first_rank:
-                    self._save(run_step, optimizer={} if done == stage.steps else step.state())
+                    # The next stage has a fresh optimizer. The last stage keeps its own, so that it can be lengthened.
+                    hands_over = done == stage.steps and run_step < self._recipe.steps
+                    self._save(run_step, optimizer={} if hands_over else step.state())
                 if stopping:
-                    raise KeyboardInterrupt
+                    break
+                self._forecast.note_step(index, done - already_done, stage.steps - done, self._seconds())
+
+    def _seconds(self) -> float:
+        """Of training, over all the times that the run was resumed."""
+        return time.monotonic() - self._clock_zero
 
     def _checkpoint_is_due(self, all_ranks_report: bool) -> bool:
         """Ranks' clocks differ, so with several a checkpoint waits for a step at which all of them report."""
@@ -131,13 +138,13 @@ class Loop:
 
     def _record(self, step: int, stage: str, epoch: float, values: dict[str, float]) -> None:
         if self._journal:
-            seconds = round(time.monotonic() - self._clock_zero, 2)
+            seconds = round(self._seconds(), 2)
             self._journal.write({"step": step, "stage": stage, "epoch": round(epoch, 4), "seconds": seconds, **values})
 
     def _save(self, step: int, optimizer: dict[str, Tensor]) -> None:
         weights = self._model.state_dict()
         self._require_finite([*weights.values(), *optimizer.values()], step)
-        self._run.save(Checkpoint(step, time.monotonic() - self._clock_zero, weights, optimizer))
+        self._run.save(Checkpoint(step, self._seconds(), weights, optimizer))
         self._saved_at = time.monotonic()
         self._saved_step = step
 
@@ -180,16 +187,13 @@ class _Totals:
 
 
 @contextmanager
-def _stop_request() -> Iterator[threading.Event]:
-    """Lets Ctrl-C, or a cluster's SIGTERM, finish the step and save it. Ranks could not agree on a step in time."""
-    stop = threading.Event()
-    previous = {}
-    if threading.current_thread() is threading.main_thread() and ranks.count() == 1:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            if signal.getsignal(number) != signal.SIG_IGN:
-                previous[number] = signal.signal(number, lambda *_: stop.set())
+def _cudnn_benchmark() -> Iterator[None]:
+    """Lets cuDNN time its algorithms, unless the caller wants repeatable ones. `cudnn.flags` would reset the rest."""
+    cudnn = torch.backends.cudnn
+    before = cudnn.benchmark
+    if not (cudnn.deterministic or torch.are_deterministic_algorithms_enabled()):
+        cudnn.benchmark = True
     try:
-        yield stop
+        yield
     finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+        cudnn.benchmark = before

@@ -13,7 +13,9 @@ from torch import Tensor
 from daren import ranks
 from daren.batch import StepInput
 from daren.config import Arithmetic, Runtime, Stage
+from daren.memory import is_out_of_memory
 from daren.models.model import LOGGED_ONLY, Model
+from rpmgen.errors import UserError
 
 # Libraries choose kernels and Adam makes its state in the first steps, none of which may be captured.
 STEPS_BEFORE_CAPTURE = 3
@@ -103,8 +105,18 @@ class Step:
         graph = torch.cuda.CUDAGraph()
         static = deepcopy(given)
         self._optimizer.zero_grad()
-        with torch.cuda.graph(graph, capture_error_mode="thread_local"):
-            losses = self._run(static)
+        try:
+            with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+                losses = self._run(static)
+        except RuntimeError as error:
+            if is_out_of_memory(error):
+                raise
+            # The same step has just run eagerly, so the capture is at fault.
+            reason = str(error).partition("\n")[0]
+            raise UserError(
+                f"A step of the stage '{self._stage.name}' cannot be captured as a CUDA graph ({reason}). It may read "
+                "a value back, copy from the host or change a shape. Set cuda_graph=false, and add `resume=True`."
+            ) from error
         return _Captured(graph, static, losses)
 
     def _run_on_side_stream(self, given: StepInput) -> dict[str, Tensor]:

@@ -11,8 +11,10 @@ import pytest
 import safetensors.torch
 import torch
 
+from daren.recipes import load_recipe
 from daren.run import Run
 from daren.training.train import train
+from rpmgen.errors import UserError
 from rpmgen.verify import verify_store
 
 
@@ -41,6 +43,22 @@ def test_runs_compute_what_they_did_and_resume(released):
         for key, values in found.items():
             assert values.tolist() == pytest.approx(numbers[key], rel=1e-3, abs=1e-4), key
         assert train(store, run.folder, resume=True, device="cpu").finished
+
+
+@pytest.mark.parametrize("named_as", ["a name, as a command does", "an object, as a sweep does"])
+def test_runs_resume_under_their_first_options(released, named_as):
+    folder, expected = released
+    for name in expected["runs"]:
+        run = Run(folder / name)
+        first = run.config.recipe
+        options = {"batch_size": first.batch_size} | {f"{stage.name}.steps": stage.steps for stage in first.stages}
+        request = {"recipe": first.name, "settings": options}
+        if "object" in named_as:
+            request = {"recipe": load_recipe(first.name).with_settings(options)}
+        resumed = train(run.store(), run.folder, resume=True, device="cpu", **request)
+        assert resumed.config.recipe.settings(runtime=False) == first.settings(runtime=False)
+        with pytest.raises(UserError, match="a change to batch_size"):
+            train(run.store(), run.folder, resume=True, recipe=first.name, settings=options | {"batch_size": 77})
 
 
 def test_a_newer_format_is_refused_by_name(daren, released):

@@ -1,3 +1,5 @@
+import itertools
+import signal
 from dataclasses import replace
 
 import pytest
@@ -6,6 +8,7 @@ import torch
 from daren.batch import StepInput
 from daren.models.build import build_model
 from daren.recipes import load_recipe
+from daren.training.step import Step
 
 # The discriminator's five million weights would be most of a test's time.
 QUICK = {"objective": "beta-tcvae", "batch_size": 4, "validations": 1, "log_every": 2}
@@ -31,3 +34,16 @@ def step_input(batch, stage):
 
 def assert_same_weights(run, other):
     torch.testing.assert_close(run.checkpoint().model, other.checkpoint().model, rtol=0, atol=0)
+
+
+def interrupt_after(calls, monkeypatch, number=signal.SIGINT):
+    """Press Ctrl-C, or send another signal, during that step."""
+    call = Step.__call__
+    count = itertools.count(1)
+
+    def interrupted(*arguments):
+        if next(count) == calls:
+            signal.raise_signal(number)
+        return call(*arguments)
+
+    monkeypatch.setattr(Step, "__call__", interrupted)

@@ -12,7 +12,7 @@ from daren.data.loader import PuzzleLoader
 from daren.hardware import choose_device
 from daren.models.model import LOGGED_ONLY
 from daren.training.step import Step
-from tests.learning.helpers import DEVICES, model_of, needs_cuda, step_input
+from tests.learning.helpers import DEVICES, model_of, step_input
 
 RECIPES = ["daren", "staged-wren", "e2e-wren", "cnn-wren", "vae-wren", "evidence", "scl"]
 
@@ -62,26 +62,3 @@ def test_a_step_traces_as_one_graph(shape, batch, recipe):
         torch.manual_seed(0)
         results.append(losses(step_input(batch, stage), stage))
     torch.testing.assert_close(*results)
-
-
-@pytest.mark.cuda
-@needs_cuda
-@pytest.mark.parametrize("recipe", ["daren", "e2e-wren", "evidence"])
-def test_a_cuda_graph_repeats_the_eager_steps(shape, store, recipe):
-    device, histories = choose_device("cuda"), []
-    loader = PuzzleLoader(store, batch_size=16, device=device)
-    for cuda_graph in (False, True):
-        model = model_of(shape, recipe, cuda_graph=cuda_graph, precision="float32", learning_rate=1e-4).to(device)
-        stage = model.recipe.stages[-1]
-        step, history = Step(model, stage, device), []
-        for index in range(10):
-            torch.manual_seed(index)
-            history.append(
-                {
-                    name: value.item()
-                    for name, value in step(step_input(loader[index], stage), index).items()
-                    if name not in LOGGED_ONLY
-                }
-            )
-        histories.append(history)
-    torch.testing.assert_close(*histories, rtol=0.02, atol=0.02)

@@ -1,6 +1,5 @@
 import json
 import shutil
-import signal
 
 import pytest
 import torch
@@ -14,29 +13,16 @@ from daren.models.encoders import Encoder
 from daren.objectives.regularizers import OBJECTIVES
 from daren.recipes import RECIPES, load_recipe
 from daren.run import Run
-from daren.training.step import Step
 from daren.training.train import train
 from rpmgen.errors import UserError
 from rpmgen.files import sole_writer
-from tests.learning.helpers import DEVICES, QUICK, QUICK_FLAGS, assert_same_weights, quick
+from tests.learning.helpers import DEVICES, QUICK, QUICK_FLAGS, assert_same_weights, interrupt_after, quick
 from tests.processes import finish, start, wait_until
 
 
 @pytest.fixture(scope="module")
 def run(store, tmp_path_factory):
     return train(store, tmp_path_factory.mktemp("run") / "run", steps=30, settings=QUICK, device="cpu")
-
-
-def interrupt_after(calls, monkeypatch):
-    """Press Ctrl-C during that step."""
-    call, count = Step.__call__, iter(range(1, 10**6))
-
-    def interrupted(*arguments):
-        if next(count) == calls:
-            signal.raise_signal(signal.SIGINT)
-        return call(*arguments)
-
-    monkeypatch.setattr(Step, "__call__", interrupted)
 
 
 @given(recipe=st.sampled_from(list(RECIPES)), total=st.integers(1, 10**6))
@@ -126,8 +112,8 @@ def test_a_frozen_encoder_encodes_the_bank_once_and_stays_as_it_is(store, tmp_pa
     monkeypatch.setattr(Encoder, "forward", lambda self, panels: encoded.append(len(panels)) or forward(self, panels))
     settings = QUICK | {"vae.steps": 1, "frozen.steps": 20, "validations": 0}
     run = train(store, tmp_path, recipe="staged-wren", settings=settings)
-    # A single panel is encoded to learn the size of a code.
-    assert [count for count in encoded if count > 1] == [4, store.record("panels").shape[0]]
+    # Up to three panels are encoded to learn the size of a code and of a batch.
+    assert [count for count in encoded if count > 3] == [4, store.record("panels").shape[0]]
     before, after = (Run(path).checkpoint().model for path in run.checkpoints().values())
     assert {name.split(".")[0] for name in before if not torch.equal(before[name], after[name])} == {"reasoner"}
 
@@ -186,7 +172,8 @@ def test_a_run_is_never_overwritten_or_resumed_as_another(daren, run, store, bui
     command = ("train", store.path, "--out", run.folder)
     assert "Add --resume" in daren.fails(*command)
     assert "gamma (10.0 before, 1.0 now)" in daren.fails(*command, "--resume", "--set", "gamma=1")
-    assert "number of steps (30 before, 60 now)" in daren.fails(*command, "--resume", "--steps", 60)
+    assert "warm.steps (10 before, 11 now)" in daren.fails(*command, "--resume", "--set", "warm.steps=11")
+    assert "not shortened" in daren.fails(*command, "--resume", "--steps", 20)
     assert "the store's hash" in daren.fails("train", build_toy(seed=1).path, "--out", run.folder, "--resume")
     with sole_writer(run.folder, run.folder):
         assert "Another command" in daren.fails(*command, "--resume")

@@ -4,10 +4,10 @@ import copy
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_aliasing
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 from tests.cuda.pretend import rules
 from tests.cuda.pretend.graph import Graph, execute
+from tests.cuda.pretend.tensors import map_tensors, tensors_in
 
 CPU = torch.device("cpu")
 CUDA = torch.device("cuda", 0)
@@ -53,7 +53,7 @@ class Factories(TorchDispatchMode):
 
 def dispatch(op, args, kwargs):
     kwargs = {key: value for key, value in kwargs.items() if key != "pin_memory"}
-    tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor)]
+    tensors = tensors_in((args, kwargs))
     on_host = [tensor for tensor in tensors if not isinstance(tensor, Card)]
     reads_card = len(on_host) < len(tensors)
     asked_device = kwargs.get("device")
@@ -66,7 +66,7 @@ def dispatch(op, args, kwargs):
     if Graph.capturing:
         rules.require_capturable(op, args, on_host, result_on_card)
 
-    host_args, host_kwargs = tree_map_only(torch.Tensor, _on_host, (args, kwargs))
+    host_args, host_kwargs = map_tensors(_on_host, (args, kwargs))
     if asked_device:
         host_kwargs["device"] = CPU
     if torch.Tag.inplace_view in op.tags:
@@ -76,7 +76,7 @@ def dispatch(op, args, kwargs):
     result = run(op, host_args, host_kwargs)
     if _returns_its_argument(op):
         return kwargs["out"] if "out" in kwargs else args[0]
-    return tree_map_only(torch.Tensor, Card, result) if result_on_card else result
+    return map_tensors(Card, result) if result_on_card else result
 
 
 def _on_host(tensor):

@@ -4,8 +4,17 @@ from contextlib import contextmanager
 
 import torch
 from torch.utils._python_dispatch import _disable_current_modes
-from torch.utils._pytree import tree_leaves
 
+from tests.cuda.pretend.tensors import map_tensors, tensors_in
+
+aten = torch.ops.aten
+PRODUCTS = {
+    aten.mm.default,
+    aten.addmm.default,
+    aten.bmm.default,
+    aten.convolution.default,
+    aten.convolution_backward.default,
+}
 # The card has a random generator of its own.
 generator = torch.Generator()
 # With every bit set, a float is NaN.
@@ -14,6 +23,10 @@ POISON = 255
 
 def execute(op, args, kwargs):
     """Run a card's operation on the CPU tensors behind it."""
+    if op in PRODUCTS and args[0].dtype == torch.bfloat16:
+        # As a card does, this sums in float32 and rounds once. Most CPUs are very slow at bfloat16.
+        widened = map_tensors(torch.Tensor.float, args)
+        return map_tensors(torch.Tensor.bfloat16, op(*widened, **kwargs))
     if torch.Tag.nondeterministic_seeded not in op.tags:
         return op(*args, **kwargs)
     with torch.random.fork_rng([]):
@@ -53,10 +66,10 @@ class Graph:
             if _address(tensor) not in self._own_storages:
                 self._overwritten.append((tensor, tensor.clone()))
         result = execute(op, args, kwargs)
-        inputs = {_address(leaf) for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor)}
+        inputs = {_address(tensor) for tensor in tensors_in((args, kwargs))}
         buffers = {}
-        for position, output in enumerate(tree_leaves(result)):
-            if output is not None and _address(output) not in inputs:
+        for position, output in enumerate(tensors_in(result)):
+            if _address(output) not in inputs:
                 buffers[position] = output.detach()
                 self._own_storages[_address(output)] = output.untyped_storage()
         self._tape.append((op, args, kwargs, buffers))
@@ -66,7 +79,7 @@ class Graph:
     def replay(self):
         with _disable_current_modes():
             for op, args, kwargs, buffers in self._tape:
-                outputs = tree_leaves(execute(op, args, kwargs))
+                outputs = tensors_in(execute(op, args, kwargs))
                 for position, buffer in buffers.items():
                     buffer.copy_(outputs[position])
 
@@ -79,7 +92,7 @@ def _written_tensors(op, args, kwargs):
     parameters = op._schema.arguments
     given = {parameter.name: value for parameter, value in zip(parameters, args, strict=False)} | kwargs
     written = [given.get(parameter.name) for parameter in parameters if _is_written(parameter)]
-    return [tensor for tensor in tree_leaves(written) if tensor is not None]
+    return tensors_in(written)
 
 
 def _is_written(parameter):
