@@ -65,7 +65,7 @@ def _different_endings(draws: Draws, table: RowTable, fallback: RowTable, needed
     while to_draw.any():
         for source, its_places in ((table, to_draw & is_own), (fallback, to_draw & ~is_own)):
             if its_places.any():
-                values[its_places] = source.draw_endings(draws, np.count_nonzero(its_places))
+                values[its_places] = source.draw_endings(draws, int(its_places.sum()))
         repeats = (values[:, :, None] == values[:, None]) & is_earlier
         to_draw = repeats.any(axis=2) & is_needed
     return values

@@ -92,7 +92,7 @@ class PgmStyleFamily(SceneFamily, GeneratedFamily):
             differences = render(drawable[positions], pixels.shape[1])
             differences ^= pixels
             is_right[positions] &= differences.reshape(len(pixels), -1).max(axis=1) == 0
-        return ~is_right.reshape(panels.shape).all(axis=1)
+        return np.asarray(~is_right.reshape(panels.shape).all(axis=1))
 
     def _spec_allows_rules(self, puzzles: Puzzles) -> np.ndarray:
         spec = self.store.manifest.spec

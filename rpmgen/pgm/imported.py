@@ -3,6 +3,7 @@
 import numpy as np
 
 from rpmgen.family import Family, Masks
+from rpmgen.flaws import readable
 from rpmgen.importers.published import ImportedFamily
 from rpmgen.pgm.published import PgmFormat
 from rpmgen.pgm.scenes import attribute_sets, is_unknown
@@ -53,7 +54,7 @@ class ReadPgmFamily(PgmFamily, SceneFamily):
         """With directions only where every panel is known."""
         with_directions = super().describe_rules(puzzles)
         without = PgmFamily(self.store).describe_rules(puzzles)
-        is_known = self.known(puzzles.panels).all(axis=1)
+        is_known = readable(self, puzzles)
         return [with_directions[index] if known else without[index] for index, known in enumerate(is_known)]
 
     def faults(self, split: str, puzzles: Puzzles) -> Masks:
@@ -109,8 +110,8 @@ def _recorded_triples(puzzles: Puzzles) -> np.ndarray:
     recorded = np.zeros((len(puzzles), len(RELATIONS), len(ATTRIBUTES)), bool)
     if "rules" in puzzles.labels:
         for relation, attribute in TRIPLES:
-            columns = puzzles.labels["rules"][:, :, meta_columns(relation, attribute)]
-            recorded[:, relation, attribute] = columns.all(axis=2).any(axis=1)
+            matching_rows = puzzles.labels["rules"][:, :, meta_columns(relation, attribute)].all(axis=2)
+            recorded[:, relation, attribute] = np.any(matching_rows, axis=1)
     return recorded
 
 

@@ -11,7 +11,9 @@ import numpy as np
 PANEL = 160
 CELL = 40
 """The side of a slot. The nine slots fill the middle 120x120 pixels."""
+SLOTS_ACROSS = 3
 POINT = 80 / 72
+"""A printer's point, in pixels."""
 
 FILLS = (23, 46, 69, 93, 116, 139, 162, 186, 209, 232)
 LINE_GREYS = (0, 26, 51, 77, 102, 128, 153, 179, 204, 230)

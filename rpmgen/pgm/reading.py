@@ -12,7 +12,7 @@ import numpy as np
 
 from rpmgen.importers.published import UNKNOWN
 from rpmgen.pgm.coverage import FULL
-from rpmgen.pgm.outlines import CELL, FILLS, LINE_GREYS, PANEL, SPECK, turn
+from rpmgen.pgm.outlines import CELL, FILLS, LINE_GREYS, PANEL, SLOTS_ACROSS, SPECK, turn
 from rpmgen.pgm.render import draw_lines, draw_shapes, lines, render, sprites
 from rpmgen.pgm.scenes import FIELDS, LINES, SCENE_BYTES, SIZES, TYPES
 from rpmgen.pgm.triples import COLOUR, LINE_COLOUR, SIZE, TYPE
@@ -25,7 +25,9 @@ RAY_DEGREES = tuple(range(0, 360, 24))
 RAY_STEPS = 34
 """Enough to leave the largest square by its corner."""
 
-_SLOT_CENTRES = np.array([CELL * (row * PANEL + column) for row in (1, 2, 3) for column in (1, 2, 3)])
+_CENTRE_COORDINATES = CELL * np.arange(1, SLOTS_ACROSS + 1)
+_SLOT_CENTRES = np.add.outer(_CENTRE_COORDINATES * PANEL, _CENTRE_COORDINATES).ravel()
+"""As flat indices, in reading order."""
 
 
 def read_scenes(panels: np.ndarray) -> np.ndarray:
@@ -81,7 +83,7 @@ def _byte_of_grey(greys: tuple[int, ...]) -> np.ndarray:
 def _line_probes() -> np.ndarray:
     """For each line, the flat index of a pixel that shows its grey in every panel."""
     reach_in_slot = (sprites(PANEL).background < FULL).any(axis=(0, 1))
-    shapes_reach = np.pad(np.tile(reach_in_slot, (3, 3)), CELL // 2)
+    shapes_reach = np.pad(np.tile(reach_in_slot, (SLOTS_ACROSS, SLOTS_ACROSS)), CELL // 2)
     always_shows = (lines(PANEL).coverage == FULL) & ~shapes_reach & (_compared_pixels() > 0)
     return np.array([np.flatnonzero(always_shows[line])[0] for line in range(LINES)])
 

@@ -14,6 +14,7 @@ from rpmgen.pgm.outlines import (
     LINE_WIDTH,
     OUTLINE_WIDTH,
     PANEL,
+    SLOTS_ACROSS,
     SPECK,
     SPECK_DARKNESS,
     WIDTHS,
@@ -90,35 +91,41 @@ def draw_shapes(panels: np.ndarray, scenes: np.ndarray) -> None:
     blend += shapes.ink[kind, size, colour]
     blend //= FULL
     strips = _strips(panels)
-    strips[rows, slots // 3, :, slots % 3] = blend.astype(np.uint8).view(strips.dtype)[..., 0]
+    slot_rows, slot_columns = np.divmod(slots, SLOTS_ACROSS)
+    strips[rows, slot_rows, :, slot_columns] = blend.astype(np.uint8).view(strips.dtype)[..., 0]
 
 
 def _read_cells(panels: np.ndarray, rows: np.ndarray, slots: np.ndarray) -> np.ndarray:
     """A copy of one slot from each of these rows of `panels`: (N, cell, cell)."""
-    strips = np.ascontiguousarray(_strips(panels)[rows, slots // 3, :, slots % 3])
+    slot_rows, slot_columns = np.divmod(slots, SLOTS_ACROSS)
+    strips = np.ascontiguousarray(_strips(panels)[rows, slot_rows, :, slot_columns])
     return strips[..., None].view(np.uint8)
 
 
 def _strips(panels: np.ndarray) -> np.ndarray:
     """A view (P, 3, cell, 3) whose items are whole rows of a slot, which NumPy moves much faster than single pixels."""
     cell = CELL * panels.shape[1] // PANEL
-    slots = slice(cell // 2, cell // 2 + 3 * cell)
-    return panels[:, slots, slots].reshape(-1, 3, cell, 3, cell).view(f"V{cell}")[..., 0]
+    margin = cell // 2
+    cells = panels[:, margin:-margin, margin:-margin].reshape(-1, SLOTS_ACROSS, cell, SLOTS_ACROSS, cell)
+    return cells.view(f"V{cell}")[..., 0]
 
 
 def _draw_crossings(panels: np.ndarray, scenes: np.ndarray) -> None:
     """PGM paints a panel's lines in random order. Ours shuffles them by a hash of their colours."""
     coverages, kind_of_pixel = _crossing_kinds(panels.shape[1])
     colours = scenes[:, FIELDS[LINE_COLOUR]]
-    as_one_number = colours @ (1 + COLOURS) ** np.arange(LINES)
-    order = scramble(as_one_number[:, None] * LINES + np.arange(LINES)).argsort(axis=1)
+    place_values = (1 + COLOURS) ** np.arange(LINES)
+    as_one_number = colours @ place_values
+    lots = scramble(as_one_number[:, None] * LINES + np.arange(LINES))
+    order = lots.argsort(axis=1)
     colours = np.take_along_axis(colours, order, axis=1)
 
     greys = np.full((len(panels), coverages.shape[1]), WHITE, np.uint16)
     for line, colour in zip(order.T, colours.T[..., None], strict=True):
         coverage = coverages[line] * (colour > 0)
         greys = (greys * (FULL - coverage) + _GREY_OF_BYTE[colour] * coverage) // FULL
-    panels.reshape(len(panels), -1)[:, lines(panels.shape[1]).crossings] = greys.astype(np.uint8)[:, kind_of_pixel]
+    pixels = panels.reshape(len(panels), -1)
+    pixels[:, lines(panels.shape[1]).crossings] = greys.astype(np.uint8)[:, kind_of_pixel]
 
 
 @cache

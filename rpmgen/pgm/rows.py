@@ -110,7 +110,7 @@ def _limited(rules: np.ndarray, graded: tuple[int, ...]) -> np.ndarray:
     for places, deciding in ((POSITION, [NUMBER, POSITION]), (LINE_TYPE, [LINE_TYPE])):
         appearance = APPEARANCE[places]
         has_both = rules[:, deciding].any(axis=1) & is_logic(rules[:, appearance]).any(axis=1)
-        limited[:, deciding + appearance] = has_both[:, None]
+        limited[:, deciding + appearance] = np.expand_dims(has_both, 1)
     limited[:, LINE_COLOUR] |= limits_line_colours(graded)
     return limited
 

@@ -88,7 +88,7 @@ def _draw_plans(draws: Draws, spec: PgmSpec, split: str, graded: tuple[int, ...]
     allowed = np.array([code for code, name in enumerate(DIRECTIONS) if name in spec.directions], np.uint8)
     directions = np.where(rules > 0, allowed[draws.below(len(allowed), rules.shape)], ROWS)
     choices = draw_choices(draws, rules, fallbacks, graded)
-    # A fallback shows sets of values wherever its rule does, and sometimes where it does not.
+    # By the fallbacks, which leave room for every choice whichever rule the answer then gets.
     if spec.distractors:
         distractors = varying_distractors(draws, fallbacks, choices)
     else:
