@@ -68,8 +68,9 @@ def speed(options: argparse.Namespace) -> None:
     """The default build, start-up included, against a loop that only PNG-encodes its panels and against raven-gen."""
     with tempfile.TemporaryDirectory() as work:
         build = ("rpmgen", "build", "raven-style", "--size", options.size, "--out", Path(work, "store"))
+        before = _core_seconds_of_children()
         cost = run_command(*build, "--train", options.train, "--val", options.train // 3, "--test", options.train // 3)
-        core_seconds = os.times().children_user + os.times().children_system
+        core_seconds = _core_seconds_of_children() - before
         store = Store(Path(work, "store"))
         count = sum(map(store.count, store.manifest.splits))
         panels = store.read("panels", 0, 16 * LOOPED_PUZZLES)[..., 0]
@@ -92,13 +93,18 @@ def speed(options: argparse.Namespace) -> None:
         compare("raven-gen", float(output.split()[-1]), 200)
 
 
+def _core_seconds_of_children() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def likeness(options: argparse.Namespace) -> None:
     """Published training puzzles with their XML, against our drawing of them and against our own puzzles."""
     with tempfile.TemporaryDirectory() as work:
         store = import_raven(options.path, Path(work, "store"), size=160, workers=1)
         puzzles = store.puzzles("train", 0, BLOCK)
         scenes = store.take("scenes", puzzles.panels)
-        errors = family_of(store).drawing_errors(puzzles, scenes)
+        errors = family_of(store).drawing_errors(puzzles, scenes, distinct_sizes=False)
     report("Drawing error, mean of all panels (target: 1)", errors.mean(), "grey levels")
     report("  in the worst panel", errors.max(), "grey levels")
 

@@ -50,14 +50,14 @@ class RavenStyleFamily(SceneReader, GeneratedFamily):
         return file_numbers(split, np.arange(start, start + len(puzzles)) // len(self.spec.used_layouts))
 
     def scene_faults(self, split: str, puzzles: Puzzles, scenes: np.ndarray) -> Masks:
-        is_sound = is_well_formed(np.concatenate(scenes)).reshape(puzzles.panels.shape)
-        is_sound &= scenes[..., 0] == puzzles.labels["layout"][:, None]
-        is_sound = is_sound.all(axis=1)
+        well_formed = is_well_formed(np.concatenate(scenes)).reshape(puzzles.panels.shape)
+        in_own_layout = scenes[..., 0] == puzzles.labels["layout"][:, None]
+        is_sound = (well_formed & in_own_layout).all(axis=1)
         # A scene of zeros has no layout, so it is neither drawn nor solved.
         scenes = scenes * is_sound[:, None, None]
         return {
             "has a scene that its layout cannot hold": ~is_sound,
-            MISDRAWN: self.drawing_errors(puzzles, scenes).any(axis=1),
+            MISDRAWN: self.drawing_errors(puzzles, scenes, distinct_sizes=self.distinct_sizes).max(axis=1) > 0,
             **generated_faults(self.spec, split, scenes, puzzles.answer, puzzles.labels),
         }
 

@@ -36,5 +36,8 @@ class AnnotatedRavenFamily(SceneReader, RavenFamily):
         return known.reshape(panels.shape)
 
     def scene_faults(self, split: str, puzzles: Puzzles, scenes: np.ndarray) -> Masks:
-        misdrawn = (self.drawing_errors(puzzles, scenes) > MAX_DRAWING_ERROR).any(axis=1)
+        misdrawn = self.drawing_errors(puzzles, scenes, distinct_sizes=False).max(axis=1) > MAX_DRAWING_ERROR
+        if misdrawn.any():  # The files may be an export of RAVEN-style puzzles.
+            errors = self.drawing_errors(puzzles[misdrawn], scenes[misdrawn], distinct_sizes=True)
+            misdrawn[misdrawn] = errors.max(axis=1) > MAX_DRAWING_ERROR
         return {MISDRAWN: misdrawn, **solving_faults(scenes, puzzles.answer, rule_rows(puzzles))}

@@ -116,12 +116,12 @@ class SceneReader(RuleReader, SymbolicFamily):
     def scene_faults(self, split: str, puzzles: Puzzles, scenes: np.ndarray) -> Masks:
         """As `faults`, for a few puzzles and their scenes (N, 16, 37)."""
 
-    def drawing_errors(self, puzzles: Puzzles, scenes: np.ndarray) -> np.ndarray:
+    def drawing_errors(self, puzzles: Puzzles, scenes: np.ndarray, *, distinct_sizes: bool) -> np.ndarray:
         """(N, 16): by how many grey levels, on average, each stored panel differs from its scene drawn again."""
         scenes = np.concatenate(scenes)
         errors = np.zeros(len(scenes))
         for positions, pixels in self.store.pieces("panels", puzzles.panels.ravel().astype(np.int64)):
-            drawn = render(scenes[positions], pixels.shape[1], distinct_sizes=self.distinct_sizes)
+            drawn = render(scenes[positions], pixels.shape[1], distinct_sizes=distinct_sizes)
             if not np.array_equal(drawn, pixels):
                 errors[positions] = (np.maximum(drawn, pixels) - np.minimum(drawn, pixels)).mean(axis=(1, 2, 3))
         return errors.reshape(puzzles.panels.shape)
@@ -130,7 +130,7 @@ class SceneReader(RuleReader, SymbolicFamily):
 def component_rules(rules: np.ndarray) -> np.ndarray:
     """Rows of `rules` (N, 8 or more, 9) to bool (N, component, relation, attribute)."""
     by_component = rules[:, :MAX_RULES].reshape(len(rules), MAX_COMPONENTS, RULES_PER_COMPONENT, len(META_COLUMNS))
-    return rule_masks(by_component).any(axis=2)
+    return rule_masks(by_component).max(axis=2)
 
 
 def solving_faults(scenes: np.ndarray, answer: np.ndarray, rules: np.ndarray) -> Masks:

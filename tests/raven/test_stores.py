@@ -10,9 +10,11 @@ import pytest
 from rpmgen import RavenSpec, UserError, build_store, export_raven, import_raven, verify_store
 from rpmgen.family import family_of
 from rpmgen.puzzles import choice_letter
+from rpmgen.raven.annotations import write_xml
 from rpmgen.raven.layouts import LAYOUTS
-from tests.importers.files import as_tar, as_zip
-from tests.raven.helpers import REFERENCE, needs_reference
+from rpmgen.raven.render import render
+from tests.importers.files import as_tar, as_zip, npz
+from tests.raven.helpers import REFERENCE, needs_reference, scene
 
 
 @pytest.fixture(scope="module")
@@ -130,6 +132,19 @@ def test_puzzles_whose_xml_is_absent_or_strange_are_imported_unread(raven_store,
     assert export_raven(store, tmp_path / "again", workers=1) == 10
 
 
+def test_imported_panels_may_have_either_look_but_must_show_their_xml(tmp_path):
+    layout = LAYOUTS["in_distribute_four_out_center_single"]
+    squares = scene(layout.name, {0: (4, 5, 0, 0)} | dict.fromkeys(range(1, 5), (1, 2, 0, 3)))[None]
+    looks = [render(squares, 160), render(squares, 160, distinct_sizes=True), render(squares, 160) // 2]
+    members = {}
+    for number, panel in enumerate(looks):
+        members[f"RAVEN_{number}_train.npz"] = npz({"image": panel[..., 0].repeat(16, axis=0), "target": np.int64(0)})
+        members[f"RAVEN_{number}_train.xml"] = write_xml(layout, squares.repeat(16, axis=0), np.zeros((0, 9)))
+    store = import_raven(as_zip(tmp_path / "raven.zip", members), tmp_path / "out", workers=1)
+    faults = family_of(store).faults("train", store.puzzles("train"))
+    assert faults["has a panel that does not show its scene"].tolist() == [False, False, True]
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -149,7 +164,8 @@ def test_bad_xml_is_refused_by_name(one_layout, tmp_path, content, message):
 @needs_reference
 def test_published_puzzles_are_drawn_solved_and_written_back(tmp_path):
     store = import_raven(REFERENCE, tmp_path / "out", size=160, workers=1)
-    assert family_of(store).drawing_errors(store.puzzles("train"), scenes_of(store, "train")).max() < 0.05
+    errors = family_of(store).drawing_errors(store.puzzles("train"), scenes_of(store, "train"), distinct_sizes=False)
+    assert errors.max() < 0.05
     # In center_single/RAVEN_0_train, the sizes follow both a progression and a sum.
     verification = verify_store(store)
     assert verification.solved == 21
