@@ -22,17 +22,20 @@ PUZZLES_ACROSS = 3
 MIN_PANEL_SIDE = 96
 MAX_PANEL_SIDE = 320
 MIN_CELL_WIDTH = 40
-GAP = 8
+GAP = 12
+# Heavier than any line inside a panel, such as RAVEN's between two components.
+FRAME_WIDTH = 2
 MARGIN = 20
 LETTER_SIZE = 22
-LETTER_ROW = 36
+LETTER_ROW = 34
+LETTER_GAP = 8
 QUESTION_MARK_SIZE = 40
 CAPTION_SIZE = 15
 CAPTION_ROW = 20
-MARK_WIDTH = 4
+MARK_WIDTH = 5
 
 INK = "#202020"
-FRAME = "#909090"
+FRAME = "#505050"
 BLANK = "#f0f0f0"
 RIGHT = "#009e73"
 
@@ -55,7 +58,7 @@ class _Layout:
         self.cells = self._rows(SIDE * SIDE, SIDE, MARGIN, self.height + GAP)
         # A letter stands above its choice, and nearer to it than to the row before.
         choice_row = LETTER_ROW + self.height + GAP
-        self.choices = self._rows(choice_count, across, self._divider + GAP + LETTER_ROW, choice_row)
+        self.choices = self._rows(choice_count, across, self._divider + LETTER_GAP + LETTER_ROW, choice_row)
         self.background = np.atleast_3d(np.asarray(self._draw_background("L" if channels == 1 else "RGB")))
 
     def box(self, corner: Corner, border: int) -> tuple[int, int, int, int]:
@@ -77,14 +80,14 @@ class _Layout:
         image = Image.new(mode, (self._sheet_width, bottom), "white")
         pen = ImageDraw.Draw(image)
         for corner in self.cells + self.choices:
-            pen.rectangle(self.box(corner, 1), BLANK, FRAME)
+            pen.rectangle(self.box(corner, FRAME_WIDTH), BLANK, FRAME, FRAME_WIDTH)
         left, top = self.cells[-1]
         centre = (left + self.width / 2, top + self.height / 2)
         pen.text(centre, "?", INK, ImageFont.load_default(min(QUESTION_MARK_SIZE, max(self.height, GAP))), "mm")
-        pen.line((MARGIN, self._divider, self._sheet_width - MARGIN, self._divider), INK, width=2)
+        pen.line((MARGIN, self._divider, self._sheet_width - MARGIN, self._divider), INK, FRAME_WIDTH)
         font = ImageFont.load_default(LETTER_SIZE)
         for index, (left, top) in enumerate(self.choices):
-            pen.text((left + self.width / 2, top - GAP), choice_letter(index), INK, font, "ms")
+            pen.text((left + self.width / 2, top - LETTER_GAP), choice_letter(index), INK, font, "ms")
         return image
 
 
