@@ -36,7 +36,7 @@ def texts_of(family: Family, split: str, puzzles: Puzzles) -> list[str | None]:
     rows = puzzles.panels[known]
     distinct, positions = np.unique(rows, return_inverse=True)
     lines = family.panel_texts(split, distinct)
-    for index, puzzle in zip(known, positions.reshape(rows.shape).tolist(), strict=True):
+    for index, puzzle in zip(known, positions.reshape(len(rows), -1).tolist(), strict=True):
         texts[index] = _question(family.legend, [lines[position] for position in puzzle])
     return texts
 

@@ -76,7 +76,7 @@ class Batch:
         _, positions = np.unique(rows, return_inverse=True)
         stored = self.read()
         converted = lru_cache(capacity)(lambda position: convert(stored[position]))
-        for puzzle in positions.reshape(rows.shape).tolist():
+        for puzzle in positions.reshape(len(rows), -1).tolist():
             yield [converted(position) for position in puzzle]
 
     def _resized(self, panel: np.ndarray) -> np.ndarray:

@@ -83,7 +83,8 @@ def _factors_type(family: SymbolicFamily) -> pa.DataType:
 
 
 def _table(schema: pa.Schema, batch: Batch) -> pa.Table:
-    columns = columns_of(batch) | {"image": [], "context": [], "choices": []}
+    columns = columns_of(batch)
+    columns.update(image=[], context=[], choices=[])
     encoded: dict[int, dict[str, Any]] = {}
     for rows, panels in zip(batch.puzzles.panels.tolist(), batch.pixels(), strict=True):
         for row, panel in zip(rows, panels, strict=True):

@@ -215,7 +215,7 @@ def files_of_store(path: Path) -> set[str] | None:
         manifest = Store(path).manifest
     except UserError:
         return None
-    files = set()
+    files: set[str] = set()
     for array, record in manifest.checksums.items():
         nodes = [PurePosixPath(array), *PurePosixPath(array).parents]
         files.update(str(node / METADATA) for node in nodes)
