@@ -77,7 +77,7 @@ class Spec:
 
     def manifest(self, **details: Any) -> Manifest:
         """The manifest of this spec's store. `details` are further fields of `Manifest`, such as `relations`."""
-        defaults = {
+        defaults: dict[str, Any] = {
             "source": Provenance(self.family, "built-in"),
             "splits": {split: SplitRecord(count) for split, count in self.counts.items()},
         }
