@@ -20,6 +20,7 @@ WHITE = 255
 DEEP_WHITE = 65535
 
 JPEG_MAGIC = b"\xff\xd8\xff"
+JPEG_BLOCK = 8
 JPEG_HEADER_BYTES = 2**17
 # A JPEG can be decoded at these fractions of its size, which is much faster.
 JPEG_REDUCTIONS = (8, 4, 2, 1)
@@ -45,21 +46,23 @@ class Decoder:
             return None
         try:
             height, width, colour_space, _ = simplejpeg.decode_jpeg_header(content)
-            if colour_space not in ("YCbCr", "Gray") or self._is_too_large(height, width):
+            # In a tiny picture, several reductions round to one size.
+            is_tiny = min(height, width) < JPEG_BLOCK
+            if colour_space not in ("YCbCr", "Gray") or is_tiny or self._is_too_large(height, width):
                 return None
-            if self.size in (None, (height, width)):
-                return simplejpeg.decode_jpeg(content)
-            assert self.size
-            spare = min(height // self.size[0], width // self.size[1])
-            reduction = next(each for each in JPEG_REDUCTIONS if each <= max(spare, 1))
-            padded = simplejpeg.decode_jpeg(
-                content, "RGBX", min_height=math.ceil(height / reduction), min_width=math.ceil(width / reduction)
-            )
+            size = self.size or (height, width)
+            excess = max(1, min(height // size[0], width // size[1]))
+            reduction = next(each for each in JPEG_REDUCTIONS if each <= excess)
+            height = math.ceil(height / reduction)
+            width = math.ceil(width / reduction)
+            if (height, width) == size:
+                return simplejpeg.decode_jpeg(content, "RGB", min_height=height, min_width=width)
+            # RGBX is Pillow's own layout, so it needs no copy.
+            padded = simplejpeg.decode_jpeg(content, "RGBX", min_height=height, min_width=width)
         except ValueError:
             return None
-        # RGBX is Pillow's own layout, so it needs no copy.
         image = Image.frombuffer("RGBX", (padded.shape[1], padded.shape[0]), padded.data, "raw", "RGBX", 0, 1)
-        return np.frombuffer(_resized(image, self.size).tobytes("raw", "RGB"), np.uint8).reshape(*self.size, 3)
+        return np.frombuffer(_resized(image, size).tobytes("raw", "RGB"), np.uint8).reshape(*size, 3)
 
     def _any_format(self, path: Path, content: bytes) -> np.ndarray:
         image = self._open(path, content)

@@ -36,7 +36,7 @@ def list_datasets(catalog: Path | None, data_dir: Path | None, as_json: bool) ->
     if as_json:
         print_json(datasets)
         return
-    rows = [["NAME", "IMAGES", "FILE", "LICENCE", "STATUS", "DESCRIPTION"]]
+    rows = [["NAME", "COMBINATIONS", "FILE", "LICENCE", "STATUS", "DESCRIPTION"]]
     for dataset in datasets:
         images = f"{dataset.images:,}" if dataset.images else "-"
         unsized = "unknown" if dataset.status == "not downloaded" else "-"

@@ -63,6 +63,7 @@ class Composer:
         self._max_rounds = MAX_RESTRICTED_ROUNDS if pool.restricted else MAX_ROUNDS
         relations = load_relations(plan.relations, plan.distinct_constants)
         codes = relation_codes(plan.relations)
+        key_type = np.int32 if space.cell_count <= np.iinfo(np.int32).max else np.int64
         self._key_parts = []
         self._factors = []
         self._carried_codes = []
@@ -70,7 +71,7 @@ class Composer:
             name = space.names[axis]
             values = plan.values[name]
             carried = plan.carried.get(name, ["none"])
-            self._key_parts.append(np.array(values) * space.strides[axis])
+            self._key_parts.append(np.array(values, key_type) * space.strides[axis])
             self._factors.append(FactorSampler(len(values), relations, both_directions=len(plan.directions) > 1))
             self._carried_codes.append(np.array([codes.index(relation) for relation in carried], np.uint8))
         self._sizes = np.array([[factor.size] for factor in self._factors], np.int16)

@@ -52,7 +52,7 @@ class GridPool(Pool):
         cells = list(keys)
         for factor, stride in zip(self._space.factors, self._space.strides, strict=True):
             if not factor.rule:
-                offsets = np.array(factor.keep) * stride
+                offsets = np.array(factor.keep, cells[0].dtype) * stride
                 cells = [part + offsets.take(draws.below(len(offsets), part.shape)) for part in cells]
         return cells
 

@@ -126,8 +126,8 @@ def jpeg(pixels, **options):
 
 
 @given(
-    shape=st.tuples(st.integers(8, 150), st.integers(8, 150)),
-    size=st.sampled_from([None, (8, 8), (16, 30)]),
+    shape=st.tuples(st.integers(1, 150), st.integers(1, 150)),
+    size=st.sampled_from([None, (1, 2), (8, 8), (16, 30)]),
     grey=st.booleans(),
     options=st.sampled_from([{}, {"subsampling": 0}, {"progressive": True}]),
 )

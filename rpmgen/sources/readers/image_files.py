@@ -87,10 +87,9 @@ def _decode_part(
         images = [image[..., :1] for image in images]
     channels = max(image.shape[-1] for image in images)
     dtype = np.result_type(*{image.dtype for image in images})
-    with task.part.open("wb") as file:
-        for image in images:
-            file.write(np.ascontiguousarray(_widened(image, channels, dtype)).data)
-    return DirectArray(task.part, (len(images), *size, channels), dtype), b"".join(hashes)
+    pixels = np.array([_widened(image, channels, dtype) for image in images])
+    task.part.write_bytes(pixels.data)
+    return DirectArray(task.part, pixels.shape, dtype), b"".join(hashes)
 
 
 def _widened(images: np.ndarray, channels: int, dtype: np.dtype) -> np.ndarray:
