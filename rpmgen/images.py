@@ -77,7 +77,7 @@ class Decoder:
             if image.has_transparency_data:
                 image = self._flattened(path, image.convert("RGBA"))
             is_grey = Image.getmodebase(image.mode) == "L"
-            return np.atleast_3d(_resized(image.convert("L" if is_grey else "RGB"), self.size))
+            return np.atleast_3d(np.asarray(_resized(image.convert("L" if is_grey else "RGB"), self.size)))
 
     def _open(self, path: Path, content: bytes) -> Image.Image:
         try:
@@ -120,7 +120,7 @@ def read_image(path: Path, size: tuple[int, int] | None = None, transparent_as: 
 def resize_panel(panel: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """uint8 (H, W, C) at another height and width."""
     image = Image.fromarray(panel[..., 0] if panel.shape[2] == 1 else panel)
-    return np.atleast_3d(_resized(image, size))
+    return np.atleast_3d(np.asarray(_resized(image, size)))
 
 
 def _resized(image: Image.Image, size: tuple[int, int] | None) -> Image.Image:

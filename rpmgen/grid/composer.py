@@ -143,12 +143,15 @@ class Composer:
         """Keys (A, N), of which any may become the answer."""
         keys = self._keys(wrong_answers.fair(draws, self._sizes, draft.last_cell, rule_sets))
 
+        def all_showable(choices: np.ndarray) -> np.ndarray:
+            return np.asarray(self._pool.may_show(choices).all(axis=0))
+
         def attempt(rows: np.ndarray) -> np.ndarray:
             fresh = self._keys(wrong_answers.fair(draws, self._sizes, draft.last_cell[:, rows], rule_sets[..., rows]))
             keys[:, rows] = np.where(self._pool.may_show(keys[:, rows]), keys[:, rows], fresh)
-            return self._pool.may_show(keys[:, rows]).all(axis=0)
+            return all_showable(keys[:, rows])
 
-        self._retry(draft, ~self._pool.may_show(keys).all(axis=0), attempt)
+        self._retry(draft, ~all_showable(keys), attempt)
         return keys
 
     def _pick_answer_last(self, draws: Draws, draft: _Draft, rule_sets: np.ndarray) -> np.ndarray:

@@ -56,7 +56,7 @@ def solve(context: np.ndarray, choices: np.ndarray, relations: Sequence[str], di
         parameters=np.concatenate([factor.parameters for factor in factors]),
         along={direction: np.all([factor.along[direction] for factor in factors], axis=0) for direction in directions},
         ambiguous=np.any([factor.ambiguous for factor in factors], axis=0),
-        broken=np.sum([factor.broken for factor in factors], axis=0, dtype=np.uint8),
+        broken=np.asarray(np.sum([factor.broken for factor in factors], axis=0, dtype=np.uint8)),
     )
 
 

@@ -26,8 +26,8 @@ MAX_SHOWN = 3
 def matching_images(folder: Path, pattern: str) -> np.ndarray:
     """The sorted paths, inside `folder`, of the images that `pattern` matches. Any that are left out are named."""
     expression = re.compile(pattern)
-    matched = []
-    unmatched = []
+    matched: list[str] = []
+    unmatched: list[str] = []
     unread = []
     for name in sorted(_files(folder, "", frozenset())):
         if name.lower().endswith(IMAGE_SUFFIXES):

@@ -97,7 +97,7 @@ def test_list_says_what_is_on_disk(rpmgen, tmp_path):
     options = ["--data-dir", tmp_path, "--catalog", write_catalog(tmp_path, file="absent.npz")]
     listed = {dataset["name"]: dataset for dataset in json.loads(rpmgen("list", "--json", *options))}
     assert {name: dataset["status"] for name, dataset in listed.items()} == {
-        **dict.fromkeys(["sprites", "modified-sprites", "pgm-style"], "drawn locally"),
+        **dict.fromkeys(["sprites", "modified-sprites", "pgm-style", "raven-style"], "drawn locally"),
         **dict.fromkeys(["dsprites", "modified-dsprites"], "not downloaded"),
         **dict.fromkeys(["mpi3d-toy", "mpi3d-realistic", "mpi3d-real"], "not downloaded"),
         **{"shapes3d": "on disk", "mine": "missing"},
