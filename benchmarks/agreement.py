@@ -14,8 +14,9 @@ from benchmarks.measure import report
 from daren.batch import DataShape, StepInput, as_pixels
 from daren.data.loader import PuzzleLoader
 from daren.evaluation.predict import predict
-from daren.hardware import choose_device, choose_precision
+from daren.hardware import choose_device
 from daren.models.build import build_model
+from daren.precision import choose_precision
 from daren.recipes import daren
 from daren.training.step import Step
 from rpmgen.build import build_store

@@ -21,31 +21,32 @@ from daren.hardware import choose_device, describe
 
 def measure_streaming(work: Path, device: torch.device) -> None:
     """A step fed from memory never waits, so the ratio of the two is the share of time that streaming keeps it busy."""
-    store, steps = work / "pgm.zarr", 3000 if device.type == "cuda" else 20
-    run_command("rpmgen", "build", "pgm-style", "--train", 40_000 if device.type == "cuda" else 2000, "--out", store)
+    on_card = device.type == "cuda"
+    store = work / "pgm.zarr"
+    steps = 3000 if on_card else 20
+    run_command("rpmgen", "build", "pgm-style", "--train", 40_000 if on_card else 2000, "--out", store)
     settings = {"vae.steps": steps, "frozen.steps": 0, "tune.steps": 0, "log_every": steps // 4}
-    resident, streamed = (
-        step_seconds(store, device, "--recipe", "vae-wren", memory_gb=budget, **settings)["vae"]
-        for budget in ("none", 1.1 if device.type == "cuda" else 0.1)
-    )
-    report("Streaming keeps a vae-wren step busy (target: 90)", 100 * resident / streamed, "%")
+
+    def seconds(memory_gb: object) -> float:
+        return step_seconds(store, device, "--recipe", "vae-wren", memory_gb=memory_gb, **settings)["vae"]
+
+    busy = seconds("none") / seconds(1.1 if on_card else 0.1)
+    report("Streaming keeps a vae-wren step busy (target: 90)", 100 * busy, "%")
 
 
 def measure_sweep(work: Path, device: torch.device) -> None:
-    store, file = work / "grey.zarr", work / "sweep.toml"
-    run_command(
-        "rpmgen", "build", "sprites", "--train", 100_000, "--test", 100, "--val", 0, "--no-grid", "--out", store
-    )
-    seconds = []
-    for seeds in ([0], [0, 1, 2, 3]):
-        file.write_text(
-            f"seeds = {seeds}\nset = {{ warm.steps = 0, joint.steps = {4000 if device.type == 'cuda' else 3} }}"
-        )
-        cost = run_command(
-            "daren", "sweep", file, "--store", store, "--out", work / f"sweep{len(seeds)}", "--device", device
-        )
-        seconds.append(cost.seconds / len(seeds))
-    report("A sweep's runs at once, against one at a time", seconds[0] / seconds[1], "x")
+    store = work / "grey.zarr"
+    steps = 4000 if device.type == "cuda" else 3
+    counts = ("--train", 100_000, "--test", 100, "--val", 0)
+    run_command("rpmgen", "build", "sprites", *counts, "--no-grid", "--out", store)
+
+    def seconds_per_run(runs: int) -> float:
+        file = work / "sweep.toml"
+        file.write_text(f"seeds = {list(range(runs))}\nset = {{ warm.steps = 0, joint.steps = {steps} }}")
+        options = ("--store", store, "--out", work / f"sweep{runs}", "--device", device)
+        return run_command("daren", "sweep", file, *options).seconds / runs
+
+    report("A sweep's runs at once, against one at a time", seconds_per_run(1) / seconds_per_run(4), "x")
 
 
 if __name__ == "__main__":

@@ -18,9 +18,9 @@ from benchmarks.scenes import write_scenes
 from daren.batch import DataShape, StepInput, as_pixels
 from daren.data.loader import PuzzleLoader
 from daren.evaluation.predict import encode_rows
-from daren.hardware import choose_precision
 from daren.models.build import build_model
 from daren.models.wren import WReN
+from daren.precision import choose_precision
 from daren.recipes import daren, staged_wren
 from daren.run import Run
 from daren.training.step import Step

@@ -18,7 +18,8 @@ from benchmarks.baseline import PlainDaren
 from benchmarks.measure import median_seconds, report, run_command
 from daren.data.dataset import PuzzleDataset
 from daren.data.loader import PuzzleLoader
-from daren.hardware import choose_device, choose_precision
+from daren.hardware import choose_device
+from daren.precision import choose_precision
 from daren.recipes import daren
 from daren.run import Run
 from rpmgen.store.reader import Store

@@ -19,12 +19,10 @@ from daren.batch import PuzzleBatch
 from daren.data.bank import Encode, as_tensor
 from daren.data.holders import Loaded, Resident, Streamed
 from daren.data.items import Items, grid_items, puzzle_items
-from daren.data.items import require_grid as require_grid
 from daren.data.order import Order
 from daren.data.placement import Placement, place
 from daren.hardware import CPU, as_device
-from daren.memory import GB, free_bytes
-from daren.memory import default_memory_gb as default_memory_gb
+from daren.memory import GB, default_memory_gb, free_bytes
 from rpmgen.errors import UserError
 from rpmgen.store.reader import Store, as_store
 

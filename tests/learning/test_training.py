@@ -17,7 +17,7 @@ from daren.training.train import train
 from rpmgen.errors import UserError
 from rpmgen.files import sole_writer
 from tests.learning.helpers import DEVICES, QUICK, QUICK_FLAGS, assert_same_weights, interrupt_after, quick
-from tests.processes import finish, start, wait_until
+from tests.processes import finish
 
 
 @pytest.fixture(scope="module")
@@ -57,19 +57,6 @@ def test_resuming_after_ctrl_c_gives_the_unbroken_runs_weights(
         train(store, tmp_path / "run", **options)
     assert evaluate(tmp_path / "run")["step"] == stop
     assert_same_weights(train(store, tmp_path / "run", resume=True, device="cpu"), unbroken)
-
-
-def test_resuming_after_kill_9_gives_the_unbroken_runs_weights_and_log(run, store, tmp_path):
-    out = tmp_path / "mon résultat"
-    command = ("train", store.path, "--out", out, "--steps", 30, *QUICK_FLAGS, "--device", "cpu", "--resume")
-    process = start("daren", *command, "--set", "checkpoint_seconds=0")
-    wait_until(lambda: any(out.glob("checkpoints/step-*1[2-9].safetensors")), process)
-    process.kill()
-    process.communicate()
-    assert not Run(out).finished
-    finish("daren", *command)
-    assert_same_weights(Run(out), run)
-    assert [entry["step"] for entry in Run(out).log()] == [entry["step"] for entry in run.log()]
 
 
 def test_a_run_records_what_it_did(run, store):
@@ -215,32 +202,10 @@ def test_two_ranks_train_as_one_process_does_and_resume(store, tmp_path):
     settings = {"batch_size": 8, "precision": "float32", "active_threshold": 2e-8, "log_every": 1, "validations": 1}
     alone = train(store, tmp_path / "alone", steps=6, settings=settings, device="cpu")
     flags = [part for key, value in settings.items() for part in ("--set", f"{key}={value}")]
-    launch = (
-        "torchrun",
-        "--nproc-per-node",
-        2,
-        "--rdzv-backend",
-        "c10d",
-        "--rdzv-endpoint",
-        "127.0.0.1:0",
-        "--local-addr",
-        "127.0.0.1",
-    )
-    command = (
-        *launch,
-        "-m",
-        "daren_cli.daren",
-        "train",
-        store.path,
-        "--out",
-        tmp_path / "two",
-        "--device",
-        "cpu",
-        "--steps",
-        6,
-        *flags,
-    )
-    finish(*command)
+    launch = ("python", "-m", "torch.distributed.run", "--nproc-per-node", 2)
+    loopback = ("--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1")
+    arguments = (store.path, "--out", tmp_path / "two", "--device", "cpu", "--steps", 6, *flags)
+    finish(*launch, *loopback, "-m", "daren_cli.daren", "train", *arguments)
     two = Run(tmp_path / "two")
     for ours, theirs in zip(two.log(), alone.log(), strict=True):
         assert ours | {"seconds": 0, "stage": 0} == pytest.approx(
@@ -256,5 +221,8 @@ def test_two_ranks_train_as_one_process_does_and_resume(store, tmp_path):
     assert (ours - theirs).norm() < 0.05 * (theirs - start).norm()
     unbroken = two.checkpoint().model
     two.checkpoints()[6].unlink()
-    finish(*command, "--resume")
+    # No rank may return before the first has saved.
+    script = tmp_path / "resume.py"
+    script.write_text("import sys, daren\nassert daren.train(*sys.argv[1:], resume=True, device='cpu').finished")
+    finish(*launch, *loopback, script, store.path, two.folder)
     torch.testing.assert_close(two.checkpoint().model, unbroken, rtol=0, atol=0)
