@@ -7,6 +7,7 @@ import logging
 import time
 
 import torch
+from tqdm import tqdm
 
 from daren import ranks
 from daren.config import Stage
@@ -53,7 +54,8 @@ class Forecast:
             if stage.steps:
                 seconds_left[stage.name] = stage.steps * (self._step_seconds(stage) or step_seconds)
         if ranks.index() == 0:
-            self._report(seconds_spent, seconds_left)
+            with tqdm.external_write_mode():  # Takes the progress bar off its line meanwhile.
+                self._report(seconds_spent, seconds_left)
 
     def _report(self, seconds_spent: float, seconds_left: dict[str, float]) -> None:
         all_left = sum(seconds_left.values())

@@ -42,7 +42,8 @@ def test_a_long_run_says_what_it_is_and_what_each_stage_will_cost(daren, store, 
     result = daren.run("train", store.path, "--out", tmp_path, "--device", "cpu", *QUICK_FLAGS)
     assert re.search(r"Recipe daren, seed 0, on cpu \(.*\) in (float32|bfloat16)", result.stderr)
     assert "Stages: warm 100,000 steps, joint 200,000 steps." in result.stderr
-    assert "whole run: about 41.0 hours. To come: warm 60 minutes, joint 40.0 hours." in result.stderr
+    forecast = "Expected time for the whole run: about 41.0 hours. To come: warm 60 minutes, joint 40.0 hours."
+    assert forecast in result.stderr.splitlines()
     assert "--recipe daren-quick" in result.stderr
     assert f"Add --resume to go on from step {FORECAST_STEPS + 1}." in result.stderr
 
