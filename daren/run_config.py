@@ -81,7 +81,8 @@ class RunConfig:
         stages = msgspec.convert(settings.pop("stages", None), tuple[Stage, ...])
         # msgspec checks every other field, and a placeholder stands in for the one that it cannot build.
         config = msgspec.convert(stored | {"recipe": None}, _Unchecked)
-        return cls(**vars(config) | {"recipe": Recipe.recorded(name, stages, settings)})
+        fields: dict[str, Any] = vars(config) | {"recipe": Recipe.recorded(name, stages, settings)}
+        return cls(**fields)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from daren.config import Batches, GridBatches, Stage
 from daren.data.bank import as_tensor
 from daren.data.loader import GridLoader, PuzzleLoader
 from daren.evaluation.predict import encode_rows
-from daren.models.model import Model
+from daren.models.model import Model, PanelModel
 from daren.run_config import RunConfig
 from rpmgen.puzzles import CONTEXT_PANELS
 from rpmgen.store.reader import Store
@@ -78,7 +78,7 @@ class Feed:
             inputs = repeated(panels, size)
             encoded = self._reuses_codes(stage)
             if encoded:
-                inputs = encode_rows(model, inputs.flatten(0, 1), self._device).unflatten(0, inputs.shape[:2])
+                inputs = self._encode(model, inputs.flatten(0, 1)).unflatten(0, inputs.shape[:2])
             answer = repeated(few.answer, size).long()
             puzzles = PuzzleBatch(inputs, answer, labels, encoded, rows=repeated(few.panels, size))
         pictures = repeated(np.concatenate(panels), self._grid_batch_size) if stage.needs_grid else None
@@ -105,7 +105,7 @@ class Feed:
                 memory_gb=self._config.recipe.memory_gb,
                 host_gb=self._config.memory_gb,
                 array=self._model.reads,
-                encode=partial(encode_rows, self._model, device=self._device) if needs.codes else None,
+                encode=partial(self._encode, self._model) if needs.codes else None,
             )
         if needs.grid:
             self._grid = GridLoader(
@@ -117,6 +117,10 @@ class Feed:
                 host_gb=self._config.memory_gb,
             )
         self._loaded = needs
+
+    def _encode(self, model: Model, panels: torch.Tensor) -> torch.Tensor:
+        assert isinstance(model, PanelModel), "`check_stage` lets no other model freeze an encoder"
+        return encode_rows(model, panels, self._device)
 
     def _loaders(self) -> list[PuzzleLoader | GridLoader]:
         return [loader for loader in (self._puzzles, self._grid) if loader is not None]
