@@ -11,6 +11,14 @@ from daren.models.model import Model
 
 # Format 1 gave both to every model but `evidence`.
 ONCE_ALWAYS_BUILT = ("active", "reasoner")
+# Format 1's `evidence` reasoned only on the values and rules that it had trained on, and moved pictures less far.
+EVIDENCE_IN_FORMAT_1 = {
+    "options.new_values": False,
+    "options.unseen_rule_weight": 0.0,
+    "options.max_shift": 0.14,
+    "options.max_zoom": 0.2,
+    "options.max_unsolved": 0.02,
+}
 
 
 def recipe_from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
@@ -23,6 +31,8 @@ def recipe_from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
         averages_rows = any(stage.autoencode == "matrix" for stage in stages)
         settings["model"] = "daren" if averages_rows else "encoder-reasoner"
         settings["cap_active"] = False
+    if settings["model"] == "evidence":
+        settings |= EVIDENCE_IN_FORMAT_1
     # Which settings a user's own part reads cannot be known without importing it.
     if not own_parts(settings):
         settings = Recipe(name, stages, settings).settings(stages=False)

@@ -1,95 +1,80 @@
-"""How much more likely a slot's nine values are under a relation than by chance.
+"""How much likelier a slot's nine values are under a relation than by chance.
 
-A relation is a table of the lines that fit it, grouped by what all three lines share (a step, a set of values).
-Inputs are ratios r = q(value | panel) / p(value), so chance scores 1, and the evidence is linear in each cell's
-ratios. A cell's *query* is that linear form: the evidence with panel x in the cell is the sum of query * r(x).
+Inputs are ratios r = q(value | panel) / p(value), so chance scores 1, and the likelihood ratio is linear in each
+cell's. The *message* to a cell is that linear form: with panel x in the cell, the ratio is the sum of message * r(x).
 
 Shapes: B puzzles, S slots, V values, G groups, M lines in a group.
 """
-
-from collections.abc import Callable
-from itertools import combinations, permutations
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-Groups = list[list[tuple[int, ...]]]
+from daren.evidence.hypotheses import line_table
+from rpmgen.grid.relations import Relation
 
-
-def _constant(size: int) -> Groups:
-    return [[(value,) * 3 for value in range(size)]]
-
-
-def _progression(size: int) -> Groups:
-    steps = [step for step in range(-size, size) if 0 < 2 * abs(step) < size]
-    return [[(middle - step, middle, middle + step) for middle in range(abs(step), size - abs(step))] for step in steps]
-
-
-def _arithmetic(size: int) -> Groups:
-    sums = [(part, rest, part + rest) for part in range(size) for rest in range(size - part)]
-    return [[*sums], [line[::-1] for line in sums]]
-
-
-def _distribute_three(size: int) -> Groups:
-    return [list(permutations(values)) for values in combinations(range(size), 3)]
-
-
-def _distribute_two(size: int) -> Groups:
-    return [[(a, a, b), (a, b, a), (b, a, a)] for a, b in permutations(range(size), 2)]
-
-
-LINES: dict[str, Callable[[int], Groups]] = {
-    "constant": _constant,
-    "progression": _progression,
-    "arithmetic": _arithmetic,
-    "distribute-three": _distribute_three,
-    "distribute-two": _distribute_two,
-}
-NEED_ORDER = ("progression", "arithmetic")
-TINY = 1e-30
+MIN_PRIOR = 1e-30
+# Keeps a group whose values are all out of use from dividing 0 by 0.
+EPSILON = 1e-12
 
 
 class Likelihood(nn.Module):
     places: Tensor
     """(3, V, G M): one-hot, the value that each line has in each place."""
     exponents: Tensor
-    """(V, G M): a line's odds are the product of p(value) to these powers."""
+    """(V, G M): a line's weight is the product of p(value) to these powers."""
     present: Tensor
+    """(G, M)"""
+    differ: Tensor
+    """(M, M): 1 for two different lines."""
 
-    def __init__(self, relation: str, size: int) -> None:
+    def __init__(self, relation: Relation, size: int) -> None:
         super().__init__()
-        groups = LINES[relation](size)
-        width = max(map(len, groups))
-        lines = torch.tensor([group + group[:1] * (width - len(group)) for group in groups]).flatten(0, 1)
-        places = F.one_hot(lines, size).permute(1, 2, 0).float()
+        table = line_table(type(relation), size)
+        self.distinct = table.distinct
+        places = F.one_hot(torch.from_numpy(table.lines).flatten(0, 1), size).permute(1, 2, 0).float()
         counts = places.sum(dim=0)
-        self.layout, self.reorders = (len(groups), width), relation.startswith("distribute")
-        present = torch.arange(width) < torch.tensor([len(group) for group in groups])[:, None]
+        # A line that only repeats or rearranges values draws each of them once.
+        exponents = counts if relation.needs_order else counts.clamp(max=1)
         self.register_buffer("places", places.contiguous(), persistent=False)
-        self.register_buffer("exponents", counts if relation in NEED_ORDER else counts.clamp(max=1), persistent=False)
-        self.register_buffer("present", present, persistent=False)
+        self.register_buffer("exponents", exponents, persistent=False)
+        self.register_buffer("present", torch.tensor(table.present), persistent=False)
+        self.register_buffer("differ", 1 - torch.eye(table.present.shape[1]), persistent=False)
 
-    def forward(self, ratios: Tensor, prior: Tensor, every_cell: bool) -> Tensor:
-        """`ratios` is (B, 3, 3, S, V) and `prior` (S, V). Gives every cell's query, or only the ninth's (B, S, V)."""
-        odds = (prior.clamp(min=TINY).log() @ self.exponents).exp().unflatten(1, self.layout) * self.present
-        in_group = odds.sum(dim=2, keepdim=True)
-        line_odds, group_odds = odds / (in_group + 1e-12), in_group / (in_group.sum(dim=1, keepdim=True) + 1e-12)
-        first, second, third = (
-            (ratios[:, :, place] @ self.places[place]).unflatten(-1, self.layout) for place in range(3)
-        )
-        fit = line_odds * first * second * third
-        if not every_cell:
-            wanted = group_odds * line_odds * self._other_lines(fit[:, 0], fit[:, 1])
-            return (wanted * first[:, 2] * second[:, 2]).flatten(-2) @ self.places[2].T
-        wanted = group_odds * line_odds * self._other_lines(fit.roll(1, dims=1), fit.roll(2, dims=1))
+    def to_last_cell(self, ratios: Tensor, prior: Tensor) -> Tensor:
+        """From `ratios` (B, 3, 3, S, V) and `prior` (S, V), the message to the ninth cell (B, S, V)."""
+        group_prior, line_prior = self._priors(prior)
+        first, second, third = self._by_place(ratios)
+        fits = line_prior * first * second * third
+        last_line = group_prior * line_prior * self._other_lines(fits[:, 0], fits[:, 1])
+        return (last_line * first[:, 2] * second[:, 2]).flatten(-2) @ self.places[2].T
+
+    def to_every_cell(self, ratios: Tensor, prior: Tensor) -> Tensor:
+        """Likewise, the message to each cell from the other eight (B, 3, 3, S, V)."""
+        group_prior, line_prior = self._priors(prior)
+        first, second, third = self._by_place(ratios)
+        fits = line_prior * first * second * third
+        own_line = group_prior * line_prior * self._other_lines(fits.roll(1, dims=1), fits.roll(2, dims=1))
         partners = (second * third, first * third, first * second)
-        return torch.stack([(wanted * partners[place]).flatten(-2) @ self.places[place].T for place in range(3)], dim=2)
+        messages = [(own_line * partners[place]).flatten(-2) @ self.places[place].T for place in range(3)]
+        return torch.stack(messages, dim=2)
+
+    def _priors(self, prior: Tensor) -> tuple[Tensor, Tensor]:
+        """Of each group (S, G, 1), and of each line within its group (S, G, M)."""
+        weights = (prior.clamp(min=MIN_PRIOR).log() @ self.exponents).exp()
+        weights = weights.unflatten(1, self.present.shape) * self.present
+        group_weights = weights.sum(dim=2, keepdim=True)
+        total = group_weights.sum(dim=1, keepdim=True)
+        return group_weights / (total + EPSILON), weights / (group_weights + EPSILON)
+
+    def _by_place(self, ratios: Tensor) -> list[Tensor]:
+        """For each place in a line, the ratio of the value that each fitting line has there: (B, 3, S, G, M)."""
+        return [(ratios[:, :, place] @ self.places[place]).unflatten(-1, self.present.shape) for place in range(3)]
 
     def _other_lines(self, one: Tensor, other: Tensor) -> Tensor:
-        """The evidence of two lines, for each line that the third could be: (..., G, M or 1)."""
-        if not self.reorders:
+        """The likelihood ratio of two lines, for each line that the third could be: (..., G, M or 1)."""
+        if not self.distinct:
             return one.sum(dim=-1, keepdim=True) * other.sum(dim=-1, keepdim=True)
-        # All three lines must be in different orders.
-        unlike = 1 - torch.eye(self.layout[1], device=one.device)
-        return ((one @ unlike) * (other @ unlike) - (one * other) @ unlike).relu()
+        both_differ = (one @ self.differ) * (other @ self.differ)
+        same_as_each_other = (one * other) @ self.differ
+        return (both_differ - same_as_each_other).relu()

@@ -1,176 +1,190 @@
-from itertools import product
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from daren.batch import DataShape
 from daren.evaluation.evaluate import evaluate
 from daren.evaluation.representation import disentanglement
-from daren.evidence.census import Census
-from daren.evidence.likelihood import LINES, Likelihood
-from daren.evidence.network import moved
-from daren.evidence.order import ordered_by_looks, ordered_by_rules, thumbnails
-from daren.evidence.reasoner import EvidenceReasoner, doubted
-from daren.evidence.survey import survey
+from daren.evidence.augmentation import random_moves, warp
+from daren.evidence.checks import checked_hypotheses
+from daren.evidence.hypotheses import line_table, load_hypotheses
+from daren.evidence.likelihood import Likelihood
+from daren.evidence.mixture import smooth
+from daren.evidence.options import Options
+from daren.evidence.reasoner import EvidenceReasoner
+from daren.evidence.scoring import weigh
+from daren.evidence.slots import Slots
 from daren.training.train import train
-from rpmgen.build import build_store
-from rpmgen.grid.relations import BUILT_IN
+from rpmgen.errors import UserError
+from rpmgen.grid.plan import make_plan
+from rpmgen.grid.relations import BUILT_IN, Relation
+from rpmgen.grid.sampler import Sampler
 from rpmgen.grid.spec import GridSpec
+from tests.toy import space_of
 
 ALL = tuple(BUILT_IN)
 
 
-@pytest.mark.parametrize("relation", ALL)
-def test_the_likelihood_is_a_sum_over_the_matrices_that_rpmgen_accepts(relation):
+class Mirror(Relation):
+    def line(self, draws, size, parameter):
+        end, middle = draws.distinct(size, 2, len(parameter))
+        return np.stack([end, middle, end])
+
+    def fits(self, lines):
+        return ((lines[:, 0] == lines[:, 2]) & (lines[:, 0] != lines[:, 1])).all(axis=0)
+
+
+class Staircase(BUILT_IN["constant"]):
+    """Each line is one above the line before, so the order of the lines matters."""
+
+    def fits(self, lines):
+        return super().fits(lines) & (np.diff(lines[:, 0], axis=0) == 1).all(axis=0)
+
+
+@pytest.mark.parametrize("relation", [*BUILT_IN.values(), Mirror])
+def test_the_likelihood_is_a_sum_over_every_matrix_that_the_relation_accepts(relation):
     size = 4
     torch.manual_seed(0)
-    lines = np.array(
-        [line for line in product(range(size), repeat=3) if any(line in group for group in LINES[relation](size))]
-    )
-    matrices = lines[np.array(list(product(range(len(lines)), repeat=3)))]
-    ways = torch.from_numpy(BUILT_IN[relation]().fits(matrices.transpose(1, 2, 0)).astype(np.float32))
-    likelihood, prior, totals = Likelihood(relation, size), torch.full((1, size), 1 / size), []
+    every_matrix = np.indices((size,) * 9, np.int8).reshape(3, 3, -1)
+    ways = relation().fits(every_matrix)
+    matrices = every_matrix.reshape(9, -1).T[ways > 0].astype(int)
+    ways = torch.from_numpy(ways[ways > 0].astype(np.float32))
+    likelihood = Likelihood(relation(), size)
+    prior = torch.full((1, size), 1 / size)
+    scales = []
     for ratios in torch.rand(3, 1, 3, 3, 1, size):
-        by_cell = (likelihood(ratios, prior, every_cell=True) * ratios).sum(dim=-1).flatten()
-        ninth = (likelihood(ratios, prior, every_cell=False) * ratios[:, 2, 2]).sum()
+        by_cell = (likelihood.to_every_cell(ratios, prior) * ratios).sum(dim=-1).flatten()
+        ninth = (likelihood.to_last_cell(ratios, prior) * ratios[:, 2, 2]).sum()
         torch.testing.assert_close(by_cell, ninth.expand(9))
-        totals.append(ninth / (ways * ratios.view(9, size)[range(9), matrices.reshape(-1, 9)].prod(dim=1)).sum())
-    assert [total.item() for total in totals] == pytest.approx([totals[0].item()] * 3, rel=1e-4)
+        scales.append(float(ninth / (ways * ratios.view(9, size)[range(9), matrices].prod(dim=1)).sum()))
+    assert scales == pytest.approx([scales[0]] * 3, rel=1e-4)
+    assert line_table(relation, size).chance(np.full(size, 1 / size)) == pytest.approx(float(ways.sum()) / size**9)
 
 
-def true_values(store):
-    """Of every panel: (P, factors that carry rules)."""
-    return torch.from_numpy(store.read("factors")[:, store.manifest.space.rule_axes].astype(np.int64))
+def accuracy_from_true_values(spec, sizes, options=Options(), reverse=False):  # noqa: B008
+    """On `test`, with a perfect encoder for `train`. A factor that has no rule there has no slot."""
+    space = space_of(*sizes)
+    plans = make_plan(spec, space).splits
+    puzzles = Sampler(space, plans["test"]).puzzles(0, 0, 300)
+    values = torch.from_numpy(space.values(puzzles.panels))
+    ruled = [name for name in space.names if any(name in rule_set for rule_set in plans["train"].rule_sets)]
+    if reverse:
+        values[..., -1] = sizes[-1] - 1 - values[..., -1]
+
+    slots = Slots(0, len(ruled), 12)
+    kept = [plans["train"].values[name] for name in ruled]
+    slots.counts.copy_(torch.tensor([len(each) for each in kept]))
+    positions = values[..., : len(ruled)] / torch.tensor([each[1] - each[0] for each in kept])
+    nearest = positions.round().long().minimum(slots.counts - 1)
+    posteriors = smooth(F.one_hot(nearest, 12).float(), slots.used(), options.label_smoothing)
+    latents = torch.cat([slots.anchors(positions), values[..., len(ruled) :]], dim=2)
+
+    hypotheses = load_hypotheses(spec.relations, spec.directions)
+    reasoner = EvidenceReasoner(hypotheses, len(ruled), 12)
+    reasoner.prior.copy_(slots.used() / slots.counts[:, None])
+    followed = [[each.name in plans["train"].carried[name] for name in ruled] for each in hypotheses]
+    reasoner.restart_odds(torch.tensor(followed))
+    with torch.no_grad():
+        scores = weigh(reasoner, slots, options, posteriors, latents).by_latent().sum(dim=2)
+    return (scores.argmax(dim=1).numpy() == puzzles.answer).mean()
 
 
-def completed(store):
-    return torch.from_numpy(store.puzzles("train").completed.astype(np.int64))
-
-
-def census_of(store, names, seed=0):
-    """With each panel under another name, since a store numbers its panels by their factors."""
-    trials, matrices = names[completed(store)].tensor_split([500])
-    random = torch.Generator().manual_seed(seed)
-    return Census(DataShape.of(store), matrices.view(-1, 3, 3), trials, len(names), 12, 12, random)
-
-
-def partitions(slots):
-    return sorted((values[:, None] == values).flatten().tolist() for values in slots)
-
-
-@pytest.mark.parametrize("directions", [("rows",), ("columns",)])
-def test_true_values_solve_every_relation(build_toy, directions):
-    store = build_toy(relations=ALL, directions=directions, train=0, val=0, test=500)
-    puzzles, each = store.puzzles("test"), F.one_hot(true_values(store)).float()
-    posteriors = doubted(each, each.amax(dim=0))
-    reasoner = EvidenceReasoner(DataShape.of(store), 4, 4)
-    reasoner.prior.copy_(posteriors.mean(dim=0))
-    scores = reasoner(posteriors[puzzles.panels.astype(int)]).sum(dim=2).log1p().sum(dim=2)
-    assert (scores.argmax(dim=1).numpy() == puzzles.answer).mean() > 0.99
-
-
-@pytest.fixture(scope="module", params=[("rows",), ("rows", "columns")], ids="-".join)
-def ample_store(request, build_toy):
-    return build_toy(train=20_000, val=0, test=0, directions=request.param)
-
-
-@settings(max_examples=5)
-@given(seed=st.integers(0, 99))
-@torch.no_grad()
-def test_company_alone_gives_each_factor_one_slot_whatever_the_panels_are_called(ample_store, seed):
-    truth = true_values(ample_store)
-    names = torch.randperm(len(truth), generator=torch.Generator().manual_seed(seed))
-    found = census_of(ample_store, names, seed).by_company()
-    assert partitions(values[names] for values in found) == partitions(truth.T)
+@pytest.mark.parametrize("direction", ["rows", "columns"])
+def test_true_values_solve_every_relation(direction):
+    spec = GridSpec("made-up", relations=ALL, directions=(direction,))
+    assert accuracy_from_true_values(spec, (3, 4, 5)) > 0.99
 
 
 @pytest.mark.parametrize(
-    "relations",
+    ("regime", "switch"),
     [
-        ALL,
-        ("distribute-three",),
-        ("distribute-two", "progression"),
-        ("constant", "progression"),
-        ("constant", "arithmetic"),
+        ("interpolation", {"new_values": False}),
+        ("extrapolation", {"new_values": False}),
+        ("held-out-relations", {"unseen_rule_weight": 0}),
+        ("held-out-factors", {"unseen_rule_weight": 0}),
     ],
-    ids="+".join,
 )
-@pytest.mark.parametrize("by_company", [True, False])
-@torch.no_grad()
-def test_a_survey_gives_each_factor_one_slot_under_any_relations(build_toy, relations, by_company):
-    store = build_toy(relations=relations, train=20_000, val=0, test=0)
-    found = survey(store, 12, 12, 0, lambda panels: panels.flatten(1).float(), by_company)
-    assert partitions(found.values.T) == partitions(true_values(store).T)
+def test_true_latents_solve_what_training_never_showed(regime, switch):
+    spec = GridSpec("made-up", relations=("constant", "progression"), regime=regime)
+    assert accuracy_from_true_values(spec, (3, 8, 8)) > 0.97
+    assert accuracy_from_true_values(spec, (3, 8, 8), Options(**switch)) < 0.9
 
 
-@torch.no_grad()
-def test_a_survey_finds_whole_factors_under_every_relation_in_both_directions(tmp_path):
-    spec = GridSpec("sprites", relations=ALL, directions=("rows", "columns"), val=0, test=0, grid=False)
-    store = build_store(spec, tmp_path / "sprites.zarr", workers=1)
-    found = survey(store, 12, 12, 0, lambda panels: F.avg_pool2d(panels.movedim(3, 1).float(), 4).flatten(1), True)
-    assert sorted((found.values.amax(dim=0) + 1).tolist()) == [3, 3, 4, 4]
-
-
-@torch.no_grad()
-def test_company_completes_what_looks_only_hint_at(ample_store):
-    truth = true_values(ample_store)
-    found = census_of(ample_store, torch.arange(len(truth))).by_looks((truth[:, 2:3] < 2).float())
-    assert partitions(found) == partitions([truth[:, 2]])
-
-
-@given(numbering=st.permutations(range(5)))
-def test_values_are_ordered_by_their_looks(numbering):
-    places = torch.arange(5).repeat(4)
-    panels = 255 * ((torch.arange(32) - 4 * places[:, None] - 8).abs() < 4).byte()[:, None, :, None].expand(
-        -1, 32, -1, 1
-    )
-    (ordered,) = ordered_by_looks([torch.tensor(numbering)[places]], torch.arange(20), thumbnails(panels))
-    assert torch.equal(ordered, places) or torch.equal(ordered, 4 - places)
-
-
-def test_sums_put_a_slots_values_in_order(build_toy):
-    store = build_toy(relations=("constant", "arithmetic"), val=0, test=0, train=600)
-    x = true_values(store)[:, 2]
-    for values in (x, 3 - x, torch.tensor([1, 0, 2, 3])[x], torch.tensor([0, 3, 2, 1])[x]):
-        assert torch.equal(ordered_by_rules(values, completed(store), DataShape.of(store)), x)
+def test_an_unseen_sum_is_found_whichever_end_a_slot_counts_from():
+    spec = GridSpec("made-up", relations=("constant", "arithmetic"), regime="held-out-relations")
+    assert accuracy_from_true_values(spec, (3, 8, 8), reverse=True) > 0.97
 
 
 @given(right=st.integers(-3, 3), down=st.integers(-3, 3))
 def test_a_move_is_in_halves_of_the_picture(right, down):
     picture = torch.zeros(1, 1, 16, 32)
     picture[..., 6:9, 12:17] = 1
-    shifted = moved(picture, torch.tensor([[right / 16, down / 8, 0]]), "nearest")
+    shifted = warp(picture, torch.tensor([[right / 16, down / 8, 0]]), "nearest")
     assert torch.equal(shifted, picture.roll((down, right), (2, 3)))
 
 
-def test_it_finds_the_factors_and_solves_the_puzzles(daren, build_toy, tmp_path):
-    run = train(build_toy(train=10_000), tmp_path, recipe="evidence", steps=150, device="cpu")
+def test_only_an_object_with_room_around_it_is_moved_far():
+    torch.manual_seed(0)
+    small = torch.zeros(200, 32, 32, 1, dtype=torch.uint8)
+    small[:, 14:18, 14:18] = 255
+    moves = random_moves(small, max_shift=1, max_zoom=0.4)
+    assert moves[:, :2].abs().max() > 0.7
+    assert warp(small.movedim(3, 1), moves, "nearest").flatten(1).any(dim=1).all()
+    busy = torch.randint(256, small.shape, dtype=torch.uint8)
+    assert random_moves(busy, max_shift=1, max_zoom=0.4).abs().max() <= 0.28
+    assert not random_moves(small, max_shift=0, max_zoom=0).any()
+
+
+def test_it_finds_the_factors_and_solves_puzzles_with_a_relation_of_your_own(build_toy, tmp_path):
+    store = build_toy(train=10_000, relations=("constant", f"{__name__}:Mirror"))
+    run = train(store, tmp_path, recipe="evidence", steps=150, device="cpu")
     assert evaluate(run)["splits"]["test_fair"]["accuracy"] >= 0.99
     model = run.model()
     assert sorted(model.slots.counts[model.slots.open()].tolist()) == [3, 3, 4, 4]
-    store = run.store()
     # Counted as constant latents, the eight closed slots would hold this to 6/14.
     assert disentanglement(model, store, torch.device("cpu"), ["modularity"]).modularity > 0.6
     puzzle = store.puzzles("test", 0, 1)
     with torch.no_grad():
         explanation = model.explain(model.encode(torch.from_numpy(store.take("panels", puzzle.panels[0]))))
-    assert sum("constant in rows" in row for row in explanation.rows) == puzzle.labels["rules"].sum()
+    assert sum("in rows" in row for row in explanation.rows[:4]) == np.count_nonzero(puzzle.labels["rules"])
     assert explanation.values.sum(dim=0).argmax() == puzzle.answer[0]
 
 
-def test_it_says_which_stores_it_cannot_serve(daren, store, build_toy, pgm_store, tmp_path):
+@pytest.fixture(scope="module")
+def ample_store(build_toy):
+    return build_toy(train=10_000, val=0, test=0)
+
+
+def test_it_warns_of_slots_that_are_not_exact(ample_store, tmp_path, caplog):
+    # Not every factor gains this much.
+    run = train(ample_store, tmp_path, recipe="evidence", steps=1, device="cpu", settings={"options.min_gain": 3})
+    assert run.model().slots.open().sum() < 4
+    assert "not exact" in caplog.text
+
+
+def test_it_says_which_stores_it_cannot_serve(daren, store, pgm_store, tmp_path):
     def refusal(path, *flags):
         return daren.fails("train", path, "--recipe", "evidence", "--out", tmp_path / "run", *flags)
 
     assert "cnn-wren" in refusal(pgm_store.path)
-    assert "must also have constant" in refusal(build_toy(relations=("progression",)).path)
-    assert "larger --train" in refusal(build_toy(train=9999).path)
-    assert "its own objective" in refusal(store.path, "--set", "objective=factor-vae")
+    assert "larger --train" in refusal(store.path)
+    assert "reads objective" in refusal(store.path, "--set", "objective=factor-vae")
     assert "Raise options.slots" in refusal(store.path, "--set", "options.slots=3")
+
+
+def test_it_says_which_relations_it_cannot_use(store):
+    def hypotheses_for(relation):
+        return checked_hypotheses(replace(DataShape.of(store), relations=(relation,)), 12)
+
+    with pytest.raises(UserError, match="cannot sum over"):
+        hypotheses_for(f"{__name__}:Staircase")
+    with pytest.raises(UserError, match="--allow never_imported"):
+        hypotheses_for("never_imported:Mirror")
 
 
 def test_a_diverged_run_ends_in_a_message(daren, ample_store, tmp_path):
