@@ -7,8 +7,6 @@ import subprocess
 
 import torch
 
-from daren.precision import in_float32  # noqa: F401
-from daren.slices import in_slices  # noqa: F401
 from rpmgen.errors import UserError
 
 log = logging.getLogger(__name__)

@@ -46,6 +46,11 @@ def slot_scores(evidence: Tensor) -> Tensor:
     return evidence.sum(dim=-2).log1p()
 
 
+def log_slot_scores(log_evidence: Tensor, dim: int = -2) -> Tensor:
+    """`slot_scores` from logarithms, for ratios that would overflow. The hypotheses are on `dim`."""
+    return F.softplus(log_evidence.logsumexp(dim))
+
+
 def contrastive_loss(scores: Tensor, cells_per_puzzle: int) -> Tensor:
     """Picks each cell's own panel out from among the other puzzles'. `scores[i, j]` is for panel j in cell i."""
     cell = torch.arange(len(scores), device=scores.device)

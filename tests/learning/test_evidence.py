@@ -140,9 +140,14 @@ def test_only_an_object_with_room_around_it_is_moved_far():
     assert not random_moves(small, max_shift=0, max_zoom=0).any()
 
 
-def test_it_finds_the_factors_and_solves_puzzles_with_a_relation_of_your_own(build_toy, tmp_path):
+@pytest.fixture(scope="module")
+def run(build_toy, tmp_path_factory):
     store = build_toy(train=10_000, relations=("constant", f"{__name__}:Mirror"))
-    run = train(store, tmp_path, recipe="evidence", steps=150, device="cpu")
+    return train(store, tmp_path_factory.mktemp("evidence"), recipe="evidence", steps=100, device="cpu")
+
+
+def test_it_finds_the_factors_and_solves_puzzles_with_a_relation_of_your_own(run):
+    store = run.store()
     assert evaluate(run)["splits"]["test_fair"]["accuracy"] >= 0.99
     model = run.model()
     assert sorted(model.slots.counts[model.slots.open()].tolist()) == [3, 3, 4, 4]
@@ -158,6 +163,12 @@ def test_it_finds_the_factors_and_solves_puzzles_with_a_relation_of_your_own(bui
 @pytest.fixture(scope="module")
 def ample_store(build_toy):
     return build_toy(train=10_000, val=0, test=0)
+
+
+def test_training_further_labels_the_new_stores_panels_and_keeps_the_slots(run, ample_store, tmp_path):
+    further = train(ample_store, tmp_path, init=run, steps=1, seed=1, device="cpu").model()
+    assert further.reasoner.allowed.sum() == 4
+    assert torch.equal(further.slots.table, run.model().slots.table)
 
 
 def test_it_warns_of_slots_that_are_not_exact(ample_store, tmp_path, caplog):
