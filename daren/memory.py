@@ -1,7 +1,9 @@
 """How much memory this process may use, on the host and on a card."""
 
+import ctypes
 import math
 import os
+import platform
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,6 +18,11 @@ HOST_SHARE = 0.5
 MIN_DEFAULT_GB = 0.1
 OWN_CGROUPS = Path("/proc/self/cgroup")
 CGROUP_ROOT = Path("/sys/fs/cgroup")
+# From glibc's malloc.h.
+M_TRIM_THRESHOLD = -1
+M_MMAP_THRESHOLD = -3
+MAX_MMAP_THRESHOLD = 32 * 2**20
+KEPT_HEAP_BYTES = 512 * 2**20
 
 
 def default_memory_gb() -> float:
@@ -36,6 +43,14 @@ def free_bytes(device: torch.device) -> int:
         return unclaimed + cached
     room_in_job = _cgroup_limit() - psutil.Process().memory_info().rss
     return int(max(0, min(psutil.virtual_memory().available, room_in_job, _room_under_rlimits())))
+
+
+def keep_freed_memory() -> None:
+    """Stops glibc from giving a step's buffers back to the system, only to fault them in again in the next step."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES)
+        libc.mallopt(M_MMAP_THRESHOLD, MAX_MMAP_THRESHOLD)
 
 
 def card_bytes(card: str | torch.device) -> int:

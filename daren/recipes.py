@@ -29,9 +29,9 @@ def e2e_wren() -> Recipe:
 
 # What the three quick recipes share: small batches at ten times the paper's rates, and a VAE that starts well.
 QUICK: dict[str, Any] = {
-    "batch_size": 8,
-    "grid_batch_size": 32,
-    "discriminator_batch_size": 32,
+    "batch_size": 16,
+    "grid_batch_size": 64,
+    "discriminator_batch_size": 48,
     "learning_rate": 1e-3,
     "discriminator_rate": 1e-4,
     "initialization": "he",
@@ -40,13 +40,12 @@ QUICK: dict[str, Any] = {
 
 
 def daren_quick() -> Recipe:
-    """`daren`'s networks and losses on a schedule for a CPU. A reasoner learns cheaply while the encoder is frozen."""
-    frozen = Stage("frozen", 400, reason=True, freeze_encoder=True, batch_factor=8, rate_factor=2, decay=True)
+    """`daren`'s networks and losses on a schedule for a CPU."""
     stages = (
-        Stage("warm", 800, autoencode="grid"),
-        frozen,
-        Stage("joint", 3500, autoencode="matrix", reason=True, decay=True),
-        replace(frozen, name="polish"),
+        Stage("warm", 1200, autoencode="grid"),
+        Stage("joint", 4500, autoencode="matrix", reason=True, decay=True),
+        # On codes that are computed once, the reasoner sees as many puzzles again in a few seconds.
+        Stage("polish", 600, reason=True, freeze_encoder=True, batch_factor=8, rate_factor=0.5, decay=True),
     )
     return replace(daren(), name="daren-quick", stages=stages, **QUICK)
 

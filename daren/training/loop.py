@@ -16,6 +16,7 @@ from daren import ranks
 from daren.checkpoint import Checkpoint
 from daren.config import Runtime, Stage
 from daren.evaluation.validation import Validation
+from daren.memory import keep_freed_memory
 from daren.migration import without_unbuilt_parts
 from daren.run import Run
 from daren.training.feed import Feed
@@ -54,6 +55,8 @@ class Loop:
 
     def run(self) -> None:
         cards = [self._device.index] if self._device.type == "cuda" else []
+        if not cards:
+            keep_freed_memory()
         with ExitStack() as stack:
             if self._is_first_rank:
                 self._journal = stack.enter_context(closing(Journal(self._run, self._start.step)))
