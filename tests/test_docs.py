@@ -4,6 +4,7 @@ import importlib
 import re
 import shlex
 import shutil
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from daren.sweep.plan import read_sweep
 from tests.toy import toy_pictures
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
@@ -64,7 +65,8 @@ def test_the_tour_runs(folder, rpmgen, daren):
     assert "test_fair" in output
 
 
-def test_every_command_line_parses_and_every_help_has_one(rpmgen, daren):
+def test_every_command_line_parses_and_every_help_has_one(rpmgen, daren, monkeypatch):
+    monkeypatch.setattr("daren_cli.common.allow", lambda module: None)  # Parsing --allow would import the module.
     commands = {"rpmgen": rpmgen, "daren": daren}
     lines = [line for page in PAGES for block in blocks(page, "sh") for line in command_lines(block)]
     for program, command in commands.items():
@@ -81,6 +83,39 @@ def test_every_summary_fits_its_line(rpmgen, daren):
         summaries = command("--help").partition("Commands:")[2].strip().splitlines()
         assert len(summaries) == len(command.main.commands)
         assert [line for line in summaries if line.endswith("...")] == []
+
+
+def test_the_commands_page_has_exactly_each_commands_options(rpmgen, daren):
+    listed = defaultdict(set)
+    name = None
+    for line in (ROOT / "docs/commands.md").read_text().splitlines():
+        if not line.startswith("| |"):  # Such a row goes on with the command above.
+            match = re.match(r"\| `((?:rpmgen|daren) [a-z]+)", line)
+            name = match and match[1]
+        if name:
+            cells = line.split("|")
+            # A command's first row ends with its shared options. In its later rows, the options come second.
+            option_cells = cells[2] if name in listed else cells[1] + cells[-2]
+            listed[name].update(re.findall(r"--[a-z-]+", option_cells))
+    actual = {
+        f"{program} {name}": {
+            flag for option in command.params for flag in option.opts + option.secondary_opts if flag.startswith("--")
+        }
+        for program, group in {"rpmgen": rpmgen, "daren": daren}.items()
+        for name, command in group.main.commands.items()
+    }
+    assert listed == actual
+
+
+@pytest.mark.parametrize("package", ["rpmgen", "daren"])
+def test_the_api_page_has_every_public_name(package):
+    named = re.findall(r"`(\w+)[`(]", (ROOT / "docs/api.md").read_text())
+    assert set(importlib.import_module(package).__all__) - set(named) == set()
+
+
+def test_the_readme_links_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"{page.relative_to(ROOT)})" not in readme] == []
 
 
 def test_every_public_name_of_rpmgen_has_a_docstring():

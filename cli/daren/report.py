@@ -8,12 +8,15 @@ import click
 from ..common import PATH, allow_option, comma_list, number_list
 from .options import device_option, run_argument
 
+
+def _names(context: click.Context, option: click.Parameter, text: str | None) -> tuple[str, ...]:
+    return comma_list(context, option, text) or ()
+
+
 by_option = click.option(
-    "--by", callback=comma_list, default="", metavar="LIST", help="Settings, or seed or store, to show and keep apart."
+    "--by", callback=_names, metavar="LIST", help="Settings, or seed or store, to show and keep apart."
 )
-pool_option = click.option(
-    "--pool", callback=comma_list, default="", metavar="LIST", help="Settings to average over, or all."
-)
+pool_option = click.option("--pool", callback=_names, metavar="LIST", help="Settings to average over, or all.")
 
 
 @click.command()

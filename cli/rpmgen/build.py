@@ -51,11 +51,21 @@ BUILDING = ("file", "catalog", "data_dir", "workers", "scheduler", "overwrite")
     "--relations",
     callback=comma_list,
     metavar="LIST",
-    help="Of constant, progression, arithmetic, distribute-three, distribute-two, or MODULE:CLASS.  "
-    "[default: constant]",
+    help="Of constant, progression, arithmetic, distribute-three, distribute-two, or MODULE:CLASS. "
+    "pgm-style has its own.  [default: constant]",
 )
-@click.option("--directions", callback=comma_list, metavar="LIST", help="rows, columns or both.  [default: rows]")
-@click.option("--rule-counts", callback=number_list, metavar="LIST", help="Rules in a puzzle.  [default: 1,2,3]")
+@click.option(
+    "--directions",
+    callback=comma_list,
+    metavar="LIST",
+    help="rows, columns, or rows,columns.  [default: rows; pgm-style both]",
+)
+@click.option(
+    "--rule-counts",
+    callback=number_list,
+    metavar="LIST",
+    help="Rules in a puzzle.  [default: 1,2,3; pgm-style 1,2,3,4]",
+)
 @click.option("--rule-factors", callback=comma_list, metavar="LIST", help="Only these factors carry rules.")
 @click.option("--distinct-constants", is_flag=True, default=None, help="Give each row its own constant.")
 @click.option(
@@ -68,7 +78,13 @@ BUILDING = ("file", "catalog", "data_dir", "workers", "scheduler", "overwrite")
     "--hold-out", callback=comma_list, metavar="LIST", help="What the regime holds out: x, x+y or constant@x."
 )
 @click.option("--no-grid", "grid", flag_value=False, default=None, help="Leave out the grid that VAEs and metrics use.")
-@click.option("--no-distractors", "distractors", flag_value=False, default=None, help="pgm-style only.")
+@click.option(
+    "--no-distractors",
+    "distractors",
+    flag_value=False,
+    default=None,
+    help="pgm-style only: vary nothing that has no rule.",
+)
 @click.option("--size", type=int, help="pgm-style and raven-style: 80 or 160 pixels.  [default: 80]")
 @click.option("--layouts", callback=comma_list, metavar="LIST", help="raven-style only.  [default: all seven]")
 @building_options
