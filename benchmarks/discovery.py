@@ -25,7 +25,7 @@ from rpmgen.puzzles import DIRECTIONS, Puzzles
 
 MAX_FACTORS = 8
 MAX_VALUES = 12
-MAX_CELLS = 3000
+MAX_CELLS = 1000
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from rpmgen.puzzles import CONTEXT_PANELS
 MIN_LOG_LIKELIHOOD_RATIO = 10
 # One rule can make another fit: three constant rows are three equal columns. The other is then left with no share.
 MIN_SHARE = 0.002
-EM_ROUNDS = 8
+EM_ROUNDS = 5
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,7 @@ def score(labels: np.ndarray, held_out: np.ndarray, hypotheses: Sequence[Hypothe
     frequencies = np.bincount(values.ravel(), minlength=labels.max() + 1) / values.size
     chances = {}
     ratios = [np.ones(count)]
+    excesses = []
     for hypothesis in hypotheses:
         if len(frequencies) < hypothesis.relation.least_values:
             continue
@@ -79,7 +80,10 @@ def score(labels: np.ndarray, held_out: np.ndarray, hypotheses: Sequence[Hypothe
         if _is_significant(fits.mean(), chance, count):
             chances[hypothesis] = chance
             ratios.append(fits / chance)
-    shares, gain = _fit_mixture(np.stack(ratios))
+            excesses.append((fits.mean() - chance) / (1 - chance))
+    # Alone, a hypothesis's likeliest share is its excess over chance.
+    start = np.array([max(1 - sum(excesses), MIN_SHARE), *excesses])
+    shares, gain = _fit_mixture(np.stack(ratios), start)
     rules = [Rule(each, float(share), chances[each]) for each, share in zip(chances, shares[1:], strict=True)]
     return Candidate(labels, tuple(rule for rule in rules if rule.share > MIN_SHARE), gain)
 
@@ -105,9 +109,8 @@ def _is_significant(observed: float, chance: float, count: int) -> bool:
     return bool(count * divergence > MIN_LOG_LIKELIHOOD_RATIO)
 
 
-def _fit_mixture(ratios: np.ndarray) -> tuple[np.ndarray, float]:
+def _fit_mixture(ratios: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, float]:
     """Expectation-maximization: the likeliest shares (H,) for likelihood ratios (H, N), and the mean log likelihood."""
-    shares = np.full(len(ratios), 1 / len(ratios))
     for _ in range(EM_ROUNDS):
         shares = shares * (ratios @ (1 / (shares @ ratios))) / ratios.shape[1]
     return shares, float(np.log(shares @ ratios).mean())

@@ -66,7 +66,7 @@ def _most_bimodal_axis(features: np.ndarray, random: np.random.Generator) -> np.
         sides -= sides.mean(axis=0)
         axes = features.T @ sides / np.linalg.norm(sides, axis=0).clip(min=1)
     lengths = np.linalg.norm(axes, axis=0)
-    return axes[:, lengths.argmax()] / lengths.max()
+    return axes[:, lengths.argmax()] / max(lengths.max(), 1)
 
 
 def _second_moments(features: np.ndarray) -> np.ndarray:

@@ -10,9 +10,9 @@ Shapes: P panels, N matrices, D features. `matrices` (3, 3, N) holds panel numbe
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from itertools import combinations
 
 import numpy as np
+from sklearn.metrics.cluster import contingency_matrix
 
 from daren.evidence.discovery.candidates import Candidate, is_unsolved, score
 from daren.evidence.discovery.config import DiscoveryConfig
@@ -83,7 +83,7 @@ class Search:
         """Searches spectral embeddings of more and more puzzles, until they are solved or none are left."""
         width = self._config.embedding_width
         while True:
-            self._search(lambda graph: graph.embedding(self._known(), width, self._random))
+            self._search(lambda graph: graph.embedding(self._joint(self.slots), width, self._random))
             if self.solved:
                 return
             before = self.gain
@@ -96,7 +96,7 @@ class Search:
         """Searches the panels' own features (P, D), for where each panel occurs too seldom. Whether that helped."""
         before = self.gain
         width = self._config.embedding_width
-        self._search(lambda graph: graph.shared_features(residuals(features, self._known()))[0][:, :width])
+        self._search(lambda graph: graph.shared_features(residuals(features, self._joint(self.slots)))[0][:, :width])
         return self._gained_since(before)
 
     def _search(self, features_for: Callable[[Graph], np.ndarray]) -> None:
@@ -118,53 +118,68 @@ class Search:
         start = self.gain
         while self.unsolved:
             before = self.gain
-            if candidate := self._best(self._proposals(residuals(features, self._known()), graph)):
+            if candidate := self._best(self._proposals(residuals(features, self._joint(self.slots)), graph)):
                 self._add(self._refine(candidate))
             if not self._gained_since(before):
                 break
         return self._gained_since(start)
 
     def _revisit(self) -> None:
-        """Tries to split each slot, and then to refine it again."""
+        """Refines each slot again, and tries to split it in two."""
         for slot in self.slots:
-            if part := self._part_of(slot):
+            refined = self._refine(slot)
+            self._add(refined)
+            part = self._best(self._merges(refined))
+            if part and part is not refined:
                 self._add(self._refine(part))
-                # The rest is another factor, which the slot kept out of sight.
-                lines = next(graphs(matrices_of(self._sample.puzzles), self._all_hypotheses, self._panel_count))
-                rest = residuals(np.eye(slot.size, dtype=np.float32)[slot.labels], part.labels)
-                if other_part := self._best(self._proposals(rest, lines)):
-                    self._add(self._refine(other_part))
-        for slot in self.slots:
-            self._add(self._refine(slot))
+                self._add(self._refine(self._merges(refined, across=part)[-1]))
 
-    def _part_of(self, slot: Candidate) -> Candidate | None:
-        """If the slot mixes two factors, one of them: merging the right values makes it follow a rule more often."""
+    def _merges(self, slot: Candidate, across: Candidate | None = None) -> list[Candidate]:
+        """The slot with ever more values merged, so that it follows a rule most often. That undoes a mix of factors.
+
+        Given one of those factors, only values that differ in it are merged, which leaves the other.
+        """
         path = [slot]
         while path[-1].size > 2:
             labels = path[-1].labels
-            pairs = combinations(range(path[-1].size), 2)
+            occurs = contingency_matrix(labels, across.labels if across else labels) > 0
+            pairs = np.argwhere(np.triu(~(occurs @ occurs.T)))
+            if not len(pairs):
+                break
             merged = (self._score(np.where(labels == one, other, labels), reorder=False) for one, other in pairs)
             path.append(max(merged, key=lambda candidate: candidate.coverage))
-        best = self._best(path)
-        return best if best is not slot else None
+        return path
 
     def _refine(self, candidate: Candidate) -> Candidate:
         """In the matrices where a candidate follows one rule, all its factor's features are the strongest by far."""
         candidate = self._correct(candidate)
-        matrices = matrices_of(self._sample.puzzles)
-        while True:
-            hypothesis = max(candidate.rules, key=lambda rule: rule.share * rule.log_odds).hypothesis
-            ruled = self._ample(matrices.compress(hypothesis.fits(candidate.labels.take(matrices)), axis=2))
-            if ruled.shape[2] < MIN_MATRICES:
-                return candidate
-            rivals = []
-            for graph in graphs(ruled, [hypothesis], self._panel_count):
-                features = graph.embedding(self._known(but=candidate), self._max_values + SPARE_FEATURES, self._random)
-                rivals += self._proposals(features, graph)
-            rival = self._correct(self._best(rivals) or candidate)
+        while candidate.rules:
+            rival = self._best(list(self._rivals(candidate)))
+            if not rival:
+                break
+            rival = self._correct(rival)
             if rival.gain < candidate.gain + self._config.min_gain or self._best([candidate, rival]) is candidate:
-                return candidate
+                break
             candidate = rival
+        return candidate
+
+    def _rivals(self, candidate: Candidate) -> Iterator[Candidate]:
+        # A candidate that tells only some values apart still sees `constant` for what it is.
+        rule = max(candidate.rules, key=lambda rule: (rule.hypothesis.name == "constant", rule.share))
+        matrices = matrices_of(self._sample.puzzles)
+        values = candidate.labels.take(matrices)
+        # Nine equal labels could hide any rule among the values that they merge.
+        varied = (values != values[0, 0]).any(axis=(0, 1))
+        ruled = self._ample(matrices.compress(rule.hypothesis.fits(values) & varied, axis=2))
+        if ruled.shape[2] < MIN_MATRICES:
+            return
+        # A weaker slot may be another piece of the same factor.
+        known = self._joint(
+            [slot for slot in self.slots if slot.gain > candidate.gain and not overlaps(slot, candidate)]
+        )
+        for graph in graphs(ruled, [rule.hypothesis], self._panel_count):
+            features = graph.embedding(known, self._max_values + SPARE_FEATURES, self._random)
+            yield from self._proposals(features, graph)
 
     def _correct(self, candidate: Candidate) -> Candidate:
         while True:
@@ -188,9 +203,8 @@ class Search:
     def _ample(self, matrices: np.ndarray) -> np.ndarray:
         return matrices[..., : max(AMPLE_MATRICES_PER_PANEL * self._panel_count, MIN_AMPLE_MATRICES)]
 
-    def _known(self, but: Candidate | None = None) -> np.ndarray:
-        slots = [slot for slot in self.slots if not (but and overlaps(slot, but))]
-        return joint_labels([np.zeros_like(self._sample.rows), *(slot.labels for slot in slots)])
+    def _joint(self, slots: Sequence[Candidate]) -> np.ndarray:
+        return joint_labels([np.zeros(self._panel_count, int), *(slot.labels for slot in slots)])
 
     def _score(self, labels: np.ndarray, reorder: bool = True) -> Candidate:
         labels = renumber(labels).astype(np.int16)
