@@ -15,6 +15,7 @@ from scipy.sparse import csr_array
 
 from daren.evidence.hypotheses import Hypothesis
 
+MIN_MATRICES = 200
 # Rounds of subspace iteration, and the degree of the Chebyshev polynomial in each.
 ROUNDS = 2
 DEGREE = 5

@@ -30,6 +30,7 @@ class Sample:
         seen[puzzles.choices] = True
         self.rows = np.flatnonzero(seen)
         """(P,): each panel's row in the store."""
+        self.panel_count = len(self.rows)
         self._numbers = np.where(seen, seen.cumsum() - 1, UNSEEN).astype(np.int32)
 
         held_out_count = min(config.held_out_puzzles, int(MAX_HELD_OUT_SHARE * self._count))

@@ -12,27 +12,17 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
-from sklearn.metrics.cluster import contingency_matrix
 
-from daren.evidence.discovery.candidates import Candidate, is_unsolved, score
+from daren.evidence.discovery.candidates import Candidate, is_unsolved
 from daren.evidence.discovery.config import DiscoveryConfig
-from daren.evidence.discovery.embedding import Graph, graphs, residuals
-from daren.evidence.discovery.ordering import order_by_rules
-from daren.evidence.discovery.propagation import propagate
-from daren.evidence.discovery.proposals import proposals
+from daren.evidence.discovery.embedding import MIN_MATRICES, Graph, graphs, residuals
+from daren.evidence.discovery.refinement import Refiner
 from daren.evidence.discovery.sample import Sample, matrices_of
-from daren.evidence.discovery.selection import joint_labels, overlaps, renumber, select, total_gain
+from daren.evidence.discovery.selection import joint_labels, select, total_gain
 from daren.evidence.hypotheses import Hypothesis
 
 log = logging.getLogger(__name__)
 
-MIN_MATRICES = 200
-# Where a rule is known to hold, more matrices than this add only time.
-AMPLE_MATRICES_PER_PANEL = 32
-MIN_AMPLE_MATRICES = 8192
-ORDERING_MATRICES = 8192
-# Subspace iteration converges faster with a few more vectors than it needs.
-SPARE_FEATURES = 4
 # Shares of the puzzles.
 FEW_UNSOLVED = 0.1
 ALWAYS = 0.98
@@ -50,10 +40,8 @@ class Search:
         random: np.random.Generator,
     ) -> None:
         self._sample = sample
-        self._panel_count = len(sample.rows)
-        self._hypotheses = list({hypothesis.meaning: hypothesis for hypothesis in hypotheses}.values())
-        self._all_hypotheses = hypotheses
-        self._max_values = max_values
+        self._hypotheses = hypotheses
+        self._refiner = Refiner(sample, hypotheses, max_values, config, random)
         self._config = config
         self._random = random
         self._candidates: list[Candidate] = []
@@ -77,13 +65,13 @@ class Search:
 
     def add(self, labels: np.ndarray) -> None:
         """Considers labels (P,) that were found before."""
-        self._add(self._correct(self._score(labels)))
+        self._add(self._refiner.correct(self._refiner.candidate(labels)))
 
     def by_cooccurrence(self) -> None:
         """Searches spectral embeddings of more and more puzzles, until they are solved or none are left."""
         width = self._config.embedding_width
         while True:
-            self._search(lambda graph: graph.embedding(self._joint(self.slots), width, self._random))
+            self._search(lambda graph: graph.embedding(self._known(), width, self._random))
             if self.solved:
                 return
             before = self.gain
@@ -96,30 +84,31 @@ class Search:
         """Searches the panels' own features (P, D), for where each panel occurs too seldom. Whether that helped."""
         before = self.gain
         width = self._config.embedding_width
-        self._search(lambda graph: graph.shared_features(residuals(features, self._joint(self.slots)))[0][:, :width])
+        self._search(lambda graph: graph.shared_features(residuals(features, self._known()))[0][:, :width])
         return self._gained_since(before)
 
     def _search(self, features_for: Callable[[Graph], np.ndarray]) -> None:
         """Goes on for as long as some graph gives a better slot."""
-        while self.unsolved and any(self._extract(features_for(graph), graph) for graph in self._graphs()):
-            pass
+        improving = True
+        while self.unsolved and improving:
+            improving = any(self._extract(features_for(graph), graph) for graph in self._graphs())
 
     def _graphs(self) -> Iterator[Graph]:
         """First of the unsolved puzzles, since each has a rule that no slot has yet. If they are few, then of all."""
         matrices = matrices_of(self._sample.puzzles)
         unsolved = is_unsolved(self.slots, self._sample.puzzles)
         if unsolved.sum() >= MIN_MATRICES:
-            yield from graphs(matrices.compress(unsolved, axis=2), self._all_hypotheses, self._panel_count)
+            yield from graphs(matrices.compress(unsolved, axis=2), self._hypotheses, self._sample.panel_count)
         if unsolved.mean() < FEW_UNSOLVED:
-            yield from graphs(matrices, self._all_hypotheses, self._panel_count)
+            yield from graphs(matrices, self._hypotheses, self._sample.panel_count)
 
     def _extract(self, features: np.ndarray, graph: Graph) -> bool:
         """Takes one slot after another out of the features. Whether there were any."""
         start = self.gain
         while self.unsolved:
             before = self.gain
-            if candidate := self._best(self._proposals(residuals(features, self._joint(self.slots)), graph)):
-                self._add(self._refine(candidate))
+            if candidate := self._refiner.propose(residuals(features, self._known()), graph):
+                self._add(self._refiner.refine(candidate, self.slots))
             if not self._gained_since(before):
                 break
         return self._gained_since(start)
@@ -127,91 +116,13 @@ class Search:
     def _revisit(self) -> None:
         """Refines each slot again, and tries to split it in two."""
         for slot in self.slots:
-            refined = self._refine(slot)
+            refined = self._refiner.refine(slot, self.slots)
             self._add(refined)
-            part = self._best(self._merges(refined))
-            if part and part is not refined:
-                self._add(self._refine(part))
-                self._add(self._refine(self._merges(refined, across=part)[-1]))
+            for part in self._refiner.split(refined):
+                self._add(self._refiner.refine(part, self.slots))
 
-    def _merges(self, slot: Candidate, across: Candidate | None = None) -> list[Candidate]:
-        """The slot with ever more values merged, so that it follows a rule most often. That undoes a mix of factors.
-
-        Given one of those factors, only values that differ in it are merged, which leaves the other.
-        """
-        path = [slot]
-        while path[-1].size > 2:
-            labels = path[-1].labels
-            occurs = contingency_matrix(labels, across.labels if across else labels) > 0
-            pairs = np.argwhere(np.triu(~(occurs @ occurs.T)))
-            if not len(pairs):
-                break
-            merged = (self._score(np.where(labels == one, other, labels), reorder=False) for one, other in pairs)
-            path.append(max(merged, key=lambda candidate: candidate.coverage))
-        return path
-
-    def _refine(self, candidate: Candidate) -> Candidate:
-        """In the matrices where a candidate follows one rule, all its factor's features are the strongest by far."""
-        candidate = self._correct(candidate)
-        while candidate.rules:
-            rival = self._best(list(self._rivals(candidate)))
-            if not rival:
-                break
-            rival = self._correct(rival)
-            if rival.gain < candidate.gain + self._config.min_gain or self._best([candidate, rival]) is candidate:
-                break
-            candidate = rival
-        return candidate
-
-    def _rivals(self, candidate: Candidate) -> Iterator[Candidate]:
-        # A candidate that tells only some values apart still sees `constant` for what it is.
-        rule = max(candidate.rules, key=lambda rule: (rule.hypothesis.name == "constant", rule.share))
-        matrices = matrices_of(self._sample.puzzles)
-        values = candidate.labels.take(matrices)
-        # Nine equal labels could hide any rule among the values that they merge.
-        varied = (values != values[0, 0]).any(axis=(0, 1))
-        ruled = self._ample(matrices.compress(rule.hypothesis.fits(values) & varied, axis=2))
-        if ruled.shape[2] < MIN_MATRICES:
-            return
-        # A weaker slot may be another piece of the same factor.
-        known = self._joint(
-            [slot for slot in self.slots if slot.gain > candidate.gain and not overlaps(slot, candidate)]
-        )
-        for graph in graphs(ruled, [rule.hypothesis], self._panel_count):
-            features = graph.embedding(known, self._max_values + SPARE_FEATURES, self._random)
-            yield from self._proposals(features, graph)
-
-    def _correct(self, candidate: Candidate) -> Candidate:
-        while True:
-            corrected = self._score(propagate(candidate, self._ample(matrices_of(self._sample.puzzles))))
-            if corrected.gain <= candidate.gain or not corrected.rules:
-                return candidate
-            if corrected.gain < candidate.gain + self._config.min_gain:
-                return corrected
-            candidate = corrected
-
-    def _proposals(self, features: np.ndarray, graph: Graph) -> list[Candidate]:
-        labelings = proposals(features, graph, self._max_values, self._random)
-        return [candidate for candidate in map(self._score, labelings) if candidate.rules]
-
-    def _best(self, candidates: Sequence[Candidate]) -> Candidate | None:
-        """The likeliest candidate that does not mix two factors. A mix follows a rule only when both factors do."""
-        enough = (1 - self._config.coverage_slack) * max((each.coverage for each in candidates), default=0)
-        unmixed = [candidate for candidate in candidates if candidate.coverage >= enough]
-        return max(unmixed, key=lambda candidate: candidate.gain, default=None)
-
-    def _ample(self, matrices: np.ndarray) -> np.ndarray:
-        return matrices[..., : max(AMPLE_MATRICES_PER_PANEL * self._panel_count, MIN_AMPLE_MATRICES)]
-
-    def _joint(self, slots: Sequence[Candidate]) -> np.ndarray:
-        return joint_labels([np.zeros(self._panel_count, int), *(slot.labels for slot in slots)])
-
-    def _score(self, labels: np.ndarray, reorder: bool = True) -> Candidate:
-        labels = renumber(labels).astype(np.int16)
-        if reorder:
-            matrices = matrices_of(self._sample.puzzles)[..., :ORDERING_MATRICES]
-            labels = order_by_rules(labels, matrices, self._hypotheses, self._random)
-        return score(labels, matrices_of(self._sample.held_out), self._hypotheses)
+    def _known(self) -> np.ndarray:
+        return joint_labels(self.slots, self._sample.panel_count)
 
     def _add(self, candidate: Candidate) -> None:
         if candidate.gain > self._config.min_gain and candidate.rules:

@@ -1,6 +1,6 @@
 """Chooses slots among candidates: the independent set that makes the held-out puzzles likeliest.
 
-Shapes: P panels. A labeling is (P,).
+Shapes: P panels.
 """
 
 from collections.abc import Sequence
@@ -43,8 +43,8 @@ def select(candidates: Sequence[Candidate]) -> list[Candidate]:
 
 def overlaps(one: Candidate, other: Candidate) -> bool:
     """Whether their mutual information is a large share of the smaller entropy."""
-    entropies = _entropy(one.labels), _entropy(other.labels)
-    return sum(entropies) - _entropy(one.labels, other.labels) > MAX_SHARED_ENTROPY * min(entropies)
+    entropies = _entropy(one), _entropy(other)
+    return sum(entropies) - _entropy(one, other) > MAX_SHARED_ENTROPY * min(entropies)
 
 
 def renumber(labels: np.ndarray) -> np.ndarray:
@@ -52,21 +52,21 @@ def renumber(labels: np.ndarray) -> np.ndarray:
     return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
 
 
-def joint_labels(labelings: Sequence[np.ndarray]) -> np.ndarray:
-    """One label (P,) for each combination that occurs."""
-    joint = labelings[0].astype(np.int64)
-    for labels in labelings[1:]:
-        joint = renumber(joint * (int(labels.max()) + 1) + labels)
+def joint_labels(slots: Sequence[Candidate], panel_count: int) -> np.ndarray:
+    """One label (P,) for each combination of the slots' values that occurs."""
+    joint = np.zeros(panel_count, np.int64)
+    for slot in slots:
+        joint = renumber(joint * slot.size + slot.labels)
     return joint
 
 
 def _is_implied(candidate: Candidate, slots: Sequence[Candidate]) -> bool:
     """Whether the slots together leave little of its entropy, as two bits do of their exclusive or."""
+    return _entropy(*slots, candidate) - _entropy(*slots) < MAX_SHARED_ENTROPY * _entropy(candidate)
+
+
+def _entropy(*slots: Candidate) -> float:
     if not slots:
-        return False
-    known = joint_labels([slot.labels for slot in slots])
-    return _entropy(known, candidate.labels) - _entropy(known) < MAX_SHARED_ENTROPY * _entropy(candidate.labels)
-
-
-def _entropy(*labelings: np.ndarray) -> float:
-    return float(entr(np.bincount(joint_labels(labelings)) / len(labelings[0])).sum())
+        return 0.0
+    panel_count = len(slots[0].labels)
+    return float(entr(np.bincount(joint_labels(slots, panel_count)) / panel_count).sum())
