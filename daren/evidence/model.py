@@ -57,6 +57,8 @@ class EvidenceModel(PanelModel):
         """For what no slot explains."""
         beta: Weight = 0.15
         reasoning_weight: Weight = 1.0
+        rule_labels: bool = False
+        """Only False here. It is a setting so that one sweep can cover every kind of store."""
 
     settings: Settings
     reconstructs: ClassVar[frozenset[str]] = frozenset({"grid"})
@@ -73,6 +75,11 @@ class EvidenceModel(PanelModel):
         super().__init__(recipe, shape)
         self.options = recipe.read(Options)
         check_store(shape, self.options)
+        if self.settings.rule_labels:
+            raise UserError(
+                "On a store over a factor grid, 'evidence' finds the rules from the answers alone. rule_labels is "
+                "for PGM and RAVEN stores."
+            )
         slots = self.options.slots
         values = self.options.values
         self.latents = slots + self.settings.latents
