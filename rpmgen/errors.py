@@ -19,6 +19,12 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
     return UserError(f"Unknown {kind} '{name}'.{hint} Choose from: {', '.join(names)}.")
 
 
+def require_positive(argument: str, value: int | None) -> None:
+    """Refuse a count below 1 for the Python argument of that name. None stands for its default."""
+    if value is not None and value < 1:
+        raise UserError(f"`{argument}=` must be at least 1, not {value}.")
+
+
 def require_between(argument: str, value: int, lowest: int, highest: int) -> None:
     """Refuse a value of the Python argument of that name which is outside its inclusive range."""
     if not lowest <= value <= highest:

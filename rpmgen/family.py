@@ -9,6 +9,7 @@
 Shapes: N puzzles, K attributes. A *mask* is bool (N,), and picks some of the puzzles.
 """
 
+import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,7 +23,7 @@ from rpmgen.plugins import look_up, require_allowed
 from rpmgen.puzzles import DIRECTIONS, Puzzles
 from rpmgen.spec import BuildOptions, Spec
 from rpmgen.store.manifest import Manifest
-from rpmgen.store.reader import Store
+from rpmgen.store.reader import Store, as_store
 
 FAMILIES = {
     "grid": "rpmgen.grid.family:GridFamily",
@@ -210,8 +211,9 @@ def family_class(name: str) -> type[Family]:
     return look_up("puzzle family", name, {}, Family)
 
 
-def family_of(store: Store) -> Family:
+def family_of(store: Store | str | os.PathLike[str]) -> Family:
     """The family that reads this store's rules. One from outside the package must have been imported."""
+    store = as_store(store)
     return family_class_of(store).of(store)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+import msgspec
 from filelock import FileLock, Timeout
 
 from rpmgen.errors import UserError
@@ -39,6 +40,11 @@ def write_whole(path: Path, content: bytes) -> None:
     """For files in a folder of our own. A path that the user chose goes through `rpmgen.destination`."""
     with replacing(path) as temporary:
         temporary.write_bytes(content)
+
+
+def as_saved(value: object) -> Any:
+    """`value` as it would be read back from JSON, so that it compares equal to a saved copy."""
+    return msgspec.json.decode(msgspec.json.encode(value))
 
 
 def json_checksum(value: object) -> str:

@@ -14,6 +14,8 @@ TRANSPOSED_CONTEXT = (0, 3, 6, 1, 4, 7, 2, 5)
 DIRECTIONS = ("rows", "columns")
 SPLITS = ("train", "val", "test")
 """The splits that a spec sizes. A family may add further test splits, such as `test_fair`."""
+SIXTEENTHS = {"train": range(14), "val": range(14, 15), "test": range(15, 16)}
+"""Where a hash from 0 to 15 deals puzzles to the splits, the values that go to each."""
 
 _LETTERS = (*ascii_uppercase, *(f"A{letter}" for letter in ascii_uppercase))
 _INDICES = {letter: index for index, letter in enumerate(_LETTERS)}
@@ -22,6 +24,12 @@ _INDICES = {letter: index for index, letter in enumerate(_LETTERS)}
 def is_test_split(name: str) -> bool:
     """True for `test` and for its variants, such as `test_fair`."""
     return name.startswith("test")
+
+
+def in_share_of(split: str, sixteenths: np.ndarray) -> np.ndarray:
+    """Which of these hashes are among the split's `SIXTEENTHS`. `test_fair` counts as `test`."""
+    share = SIXTEENTHS["test" if is_test_split(split) else split]
+    return (sixteenths >= share.start) & (sixteenths < share.stop)
 
 
 def puzzle_id(split: str, number: int) -> str:

@@ -23,7 +23,8 @@ def blocks(page, language):
 
 def command_lines(text):
     return [
-        shlex.split(line, comments=True) for line in re.findall(r"^ *((?:rpmgen|daren) [a-z].*)", text, re.MULTILINE)
+        shlex.split(line, comments=True)
+        for line in re.findall(r"^ *((?:rpmgen|daren) [a-z][^>\n]*)", text, re.MULTILINE)
     ]
 
 
@@ -135,3 +136,8 @@ def test_the_example_sweep_is_valid(folder, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_a_store_may_be_given_as_its_path(store):
+    package = importlib.import_module("rpmgen")
+    assert package.shortcut_score(str(store.path), "test") == package.shortcut_score(store, "test")

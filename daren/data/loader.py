@@ -23,7 +23,7 @@ from daren.data.order import Order
 from daren.data.placement import Placement, place
 from daren.hardware import CPU, as_device
 from daren.memory import GB, default_memory_gb, free_bytes
-from rpmgen.errors import UserError
+from rpmgen.errors import UserError, require_positive
 from rpmgen.store.reader import Store, as_store
 
 Batch = TypeVar("Batch")
@@ -50,8 +50,7 @@ class _Loader(Generic[Batch]):
         host_gb: float | None,
         encode: Encode | None = None,
     ) -> None:
-        if batch_size < 1:
-            raise UserError(f"`batch_size=` must be at least 1, not {batch_size}.")
+        require_positive("batch_size", batch_size)
         if memory_gb is not None and not memory_gb > 0:
             raise UserError(f"`memory_gb=` must be above 0, not {memory_gb}.")
         self.store = items.store

@@ -5,7 +5,6 @@ import os
 from collections.abc import Sequence
 from typing import Any, NotRequired, cast
 
-import msgspec
 import numpy as np
 import torch
 
@@ -16,8 +15,9 @@ from daren.evaluation.predict import predict
 from daren.evaluation.representation import disentanglement, scored_factors, why_no_metrics
 from daren.models.model import PanelModel
 from daren.run import Run
-from rpmgen.errors import UserError
+from rpmgen.errors import UserError, require_positive
 from rpmgen.family import family_of
+from rpmgen.files import as_saved
 from rpmgen.grading.answers import answers_destination, write_answers
 from rpmgen.grading.results import NO_ANSWER, StoreResults, checked_splits, split_results, store_results
 from rpmgen.puzzles import Puzzles, is_test_split, puzzle_id
@@ -69,8 +69,7 @@ def evaluate(
         device: By default CUDA, if there is one, for a stored model; a module's own; and the CPU for a function.
         batch_size: Puzzles at once. By default it follows from the memory that they take.
     """
-    if batch_size is not None and batch_size < 1:
-        raise UserError(f"`batch_size=` must be at least 1, not {batch_size}.")
+    require_positive("batch_size", batch_size)
     left_out = sorted({leave_out} if isinstance(leave_out, str) else set(leave_out or ()))
     metrics = metrics or bool(left_out)
     answers_file = None if answers is None else answers_destination(answers)
@@ -98,8 +97,7 @@ def evaluate(
         if metrics:
             scores = disentanglement(cast(PanelModel, loaded.model), store, loaded.device, leave_out=left_out)
             results["metrics"] = scores.to_json() | {"left_out": left_out}
-    # Through JSON, so that results are the same before and after they are saved.
-    plain = msgspec.json.decode(msgspec.json.encode(results))
+    plain = as_saved(results)
     if run and not run.pinned:
         _save(run, plain)
     return plain

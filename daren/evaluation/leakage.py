@@ -1,9 +1,7 @@
 """Whether a store's test puzzles are new to a run: in their kind, and one by one."""
 
 import logging
-from typing import Any
 
-import msgspec
 import numpy as np
 
 from daren.data.bank import reader_threads
@@ -11,6 +9,7 @@ from daren.run import Run
 from daren.run_config import TrainingData
 from rpmgen.audit.overlap import TOP_ROW_PANELS, fingerprint
 from rpmgen.errors import UserError
+from rpmgen.files import as_saved
 from rpmgen.grading.results import NEUTRAL, regime_of
 from rpmgen.progress import tracked
 from rpmgen.puzzles import Puzzles
@@ -42,8 +41,8 @@ def _holds_out_as(trained_on: TrainingData, store: Store) -> bool:
         return False
     if trained_on.spec.get("regime", NEUTRAL) != regime_of(store):
         return False
-    trained = _as_json(trained_on.held_out)
-    tested = _as_json(manifest.held_out)
+    trained = as_saved(trained_on.held_out)
+    tested = as_saved(manifest.held_out)
     # Panels and values are held out by their numbers, which only the same catalog gives the same meaning.
     by_number = tested.get("panels") or tested.get("test_values")
     if by_number and trained_on.factors != manifest.factors:
@@ -56,10 +55,6 @@ def _holds_out_as(trained_on: TrainingData, store: Store) -> bool:
         if not agrees:
             return False
     return True
-
-
-def _as_json(held_out: dict[str, Any]) -> dict[str, Any]:
-    return msgspec.json.decode(msgspec.json.encode(held_out))
 
 
 def training_overlap(run: Run, store: Store, splits: dict[str, Puzzles]) -> dict[str, float] | None:

@@ -34,13 +34,6 @@ def encode_rows(model: PanelModel, panels: Tensor, device: torch.device) -> Tens
     return in_batches(model.encode, panels, device)
 
 
-def encode_stored(
-    model: PanelModel, store: Store, array: str, rows: np.ndarray, device: torch.device, title: str | None = None
-) -> Tensor:
-    """The codes of ascending rows of a store's array. A `title` shows a progress bar."""
-    return read_rows(store, array, rows, device, partial(encode_rows, model, device=device), title)
-
-
 @torch.no_grad()
 def predict(
     model: Model | Solver, store: Store, puzzles: Puzzles, device: torch.device, batch_size: int | None = None

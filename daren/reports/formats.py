@@ -3,11 +3,12 @@
 import csv
 import io
 import json
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
+
+from rpmgen.markdown import escaped
 
 
 @dataclass(frozen=True)
@@ -55,8 +56,6 @@ def _flattened(row: Row, number: Callable[[str], Any]) -> dict[str, Any]:
     return flat
 
 
-# An underscore inside a word, as in test_fair, means nothing to Markdown.
-MARKDOWN_SPECIALS = re.compile(r"[\\`*\[\]<>|$&~]|(?<![^\W_])_|_(?![^\W_])")
 LATEX_ESCAPES = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -74,7 +73,7 @@ def as_markdown(table: Table) -> str:
     def text(cell: Cell) -> str:
         if isinstance(cell, Measure):
             return " ± ".join(cell.parts()) + ("*" if cell.starred else "")
-        return MARKDOWN_SPECIALS.sub(r"\\\g<0>", _one_line(cell))
+        return escaped(str(cell))
 
     head, *body = (f"| {' | '.join(map(text, line))} |" for line in table.lines())
     rule = "|" + " --- |" * len(table.columns)

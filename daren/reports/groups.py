@@ -68,6 +68,8 @@ class Grouping:
 
 def group_entries(entries: list[Entry], by: Sequence[str] = (), pool: Sequence[str] = ()) -> Grouping:
     """`by` names facts that get rows of their own and a column; `pool` names facts to average over."""
+    by = [by] if isinstance(by, str) else by
+    pool = [pool] if isinstance(pool, str) else pool
     _check_keys(entries, by, pool)
     runtime = {key for entry in entries for key in entry.runtime} - set(by)
     entries = _without_copies(entries, runtime)

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
-
 from daren.recipes import load_recipe
 from daren.reports.entries import Entry
 from daren.reports.formats import Measure, Row
 from daren.run import Run
+from rpmgen.files import as_saved
 
 # Sahu, Basioti and Pavlovic, table I: accuracy, FactorVAE score, DCI, MIG and SAP over 35 runs.
 DAREN_TABLE: dict[str, dict[str, tuple[tuple[float, float | None], ...]]] = {
@@ -135,7 +134,7 @@ def _training_data(run: Run) -> dict[str, Any] | None:
         return None
     data = known[0]
     described = {"family": data.family, "dataset": data.source.name, "spec": data.spec}
-    return msgspec.json.decode(msgspec.json.encode(described | {"factors": run.config.shape.factors}))
+    return as_saved(described | {"factors": run.config.shape.factors})
 
 
 def _follows_daren(data: dict[str, Any], dataset: str) -> bool:

@@ -53,12 +53,14 @@ def make_table(
     }
     if file_format not in FORMATS:
         raise unknown("table format", file_format, FORMATS)
+    if isinstance(parts, str):
+        parts = [parts]
     parts = parts or (["summary"] if file_format == "csv" else DEFAULT_PARTS)
     for part in parts:
         if part not in makers:
             raise unknown("part", part, makers)
     if file_format == "csv" and len(parts) > 1:
-        raise UserError("A CSV file holds one table. Name just one in `parts`.")
+        raise UserError("A CSV file holds one table. Name just one in `parts=`.")
     grouping = group_entries(collect(_as_paths(folder)), by, pool)
     tables = {part: _without_empty_columns(makers[part](grouping)) for part in parts}
     if not any(table.rows for table in tables.values()):

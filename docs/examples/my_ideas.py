@@ -12,8 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from daren import DataShape, Model, Reasoner, Recipe, Stage, StepInput, answer_losses, recipes
-from rpmgen.draws import Draws
-from rpmgen.grid.relations import Relation
+from rpmgen import Draws, Relation
 
 
 class Nearest(Reasoner):

@@ -9,7 +9,7 @@ import numpy as np
 from rpmgen.audit.overlap import Contents, Overlap, overlap, panel_identities
 from rpmgen.audit.probe import MIN_PUZZLES, probe_accuracy
 from rpmgen.audit.shortcuts import SOLVERS, Clues, accuracy, best_shortcut
-from rpmgen.errors import UserError
+from rpmgen.errors import require_positive
 from rpmgen.family import Family, GeneratedFamily, SymbolicFamily, family_of
 from rpmgen.flaws import TWIN, count_masks, examine, readable
 from rpmgen.progress import tracked
@@ -59,8 +59,7 @@ def audit_store(store: Store | str | os.PathLike[str], *, limit: int = AUDITED_P
         limit: How many puzzles of each split go to the solvers.
         probe: Also fit a learned solver, which takes most of the time.
     """
-    if limit < 1:
-        raise UserError(f"`limit=` must be at least 1, not {limit}.")
+    require_positive("limit", limit)
     store = as_store(store)
     family = family_of(store)
     shards = tracked(store.shards("panels"), "Hashing panels", len(store.record("panels").shards), " shards")

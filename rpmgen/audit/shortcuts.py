@@ -1,5 +1,6 @@
 """Fixed solvers that are denied the two complete lines. Shapes: N puzzles, A choices, K attributes."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -99,7 +100,7 @@ def best_shortcut(clues: Clues, among: np.ndarray | slice = slice(None)) -> floa
     return max(accuracy(solver(clues)[among], clues.answer[among]) for solver in solvers)
 
 
-def shortcut_score(store: Store, split: str) -> float | None:
+def shortcut_score(store: Store | str | os.PathLike[str], split: str) -> float | None:
     """The best accuracy of the fixed solvers that know neither the complete lines nor the rule.
 
     None for a store that does not know what its panels show.
@@ -107,6 +108,6 @@ def shortcut_score(store: Store, split: str) -> float | None:
     family = family_of(store)
     if not isinstance(family, SymbolicFamily):
         return None
-    puzzles = store.puzzles(split, 0, HEADLINE_PUZZLES)
+    puzzles = family.store.puzzles(split, 0, HEADLINE_PUZZLES)
     puzzles = puzzles[readable(family, puzzles)]
     return best_shortcut(Clues.of(family, puzzles)) if len(puzzles) else None

@@ -8,6 +8,7 @@ from rpmgen.audit.shortcuts import HEADLINE_PUZZLES, shortcut_score
 from rpmgen.export.job import Job
 from rpmgen.family import SymbolicFamily, family_of
 from rpmgen.info import plain
+from rpmgen.markdown import escaped
 
 CARD_NAME = "README.md"
 
@@ -33,9 +34,9 @@ def dataset_card(job: Job, files: Mapping[str, str]) -> str:
     is_symbolic = isinstance(family_of(job.store), SymbolicFamily)
     sections = [
         _front_matter(job, files),
-        f"# Raven-style puzzles: {_escaped(manifest.source.name)}",
+        f"# Raven-style puzzles: {escaped(manifest.source.name)}",
         "Each puzzle is a 3x3 matrix of panels with the last one missing. Pick the choice that completes it.",
-        *map(_escaped, manifest.notes),
+        *map(escaped, manifest.notes),
         _origin(job),
         "## Splits",
         _splits(job),
@@ -72,7 +73,7 @@ def _origin(job: Job) -> str:
         "Settings": plain({key: value for key, value in manifest.spec.items() if value is not None}),
         "Panel side, as exported": f"{job.size} pixels" if job.size else "",
     }
-    return "\n".join(f"- {name}: {_escaped(fact)}" for name, fact in facts.items() if fact)
+    return "\n".join(f"- {name}: {escaped(fact)}" for name, fact in facts.items() if fact)
 
 
 def _splits(job: Job) -> str:
@@ -83,10 +84,5 @@ def _splits(job: Job) -> str:
         chance = 1 / job.store.choice_count(split)
         score = shortcut_score(job.store, split)
         shortcut = "not measured" if score is None else f"{score:.1%}"
-        lines.append(f"| {_escaped(split)} | {puzzles} | {chance:.1%} | {shortcut} | {record.content_hash} |")
+        lines.append(f"| {escaped(split)} | {puzzles} | {chance:.1%} | {shortcut} | {record.content_hash} |")
     return "\n".join(lines)
-
-
-def _escaped(text: str) -> str:
-    """Text from a catalog, on one line and with no meaning in Markdown. An underscore inside a word has none."""
-    return re.sub(r"([\\`*\[\]<>|#&~$]|\b_|_\b)", r"\\\1", " ".join(text.split()))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from pkgutil import resolve_name
 
-from rpmgen.errors import UserError, require_between, unknown
+from rpmgen.errors import require_between, require_positive, unknown
 from rpmgen.export.job import Job
 from rpmgen.family import family_of
 from rpmgen.store.reader import Store, as_store
@@ -46,8 +46,7 @@ def export_store(
         file_format = "parquet" if Path(out).suffix == ".parquet" else "raven"
     if file_format not in WRITERS:
         raise unknown("export format", file_format, WRITERS)
-    if limit is not None and limit < 1:
-        raise UserError(f"`limit=` must be at least 1, not {limit}.")
+    require_positive("limit", limit)
     if size is not None:
         require_between("size", size, 1, MAX_SIZE)
     store = as_store(store)

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from rpmgen.errors import UserError
+from rpmgen.errors import UserError, require_positive
 from rpmgen.grading.answers import Answers, read_answers
 from rpmgen.grading.results import NO_ANSWER, StoreResults, checked_splits, split_results, store_results
 from rpmgen.store.reader import Store, as_store
@@ -43,8 +43,7 @@ def grade_answers(
         limit: Grade only the first puzzles of each split, as `export` wrote them with the same limit.
         name: Who answered, for tables. By default the file's name.
     """
-    if limit is not None and limit < 1:
-        raise UserError(f"`limit=` must be at least 1, not {limit}.")
+    require_positive("limit", limit)
     store = as_store(store)
     given = read_answers(answers, store)
     answered = [split for split in store.manifest.splits if split in given]

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, NotRequired, TypedDict, cast
 
-import msgspec
 import numpy as np
 
 from rpmgen.audit.shortcuts import shortcut_score
 from rpmgen.family import family_of
+from rpmgen.files import as_saved
 from rpmgen.grading.accuracy import Accuracy, accuracy_of
 from rpmgen.puzzles import Puzzles
 from rpmgen.store.reader import Store
@@ -72,8 +72,7 @@ def store_results(store: Store, splits: dict[str, SplitResults], held_out: bool 
         "store": store.path.name,
         "store_hash": manifest.content_hash,
         "dataset": manifest.source.name,
-        # Through JSON, so that results are the same before and after they are saved.
-        "data": msgspec.json.decode(msgspec.json.encode(data)),
+        "data": as_saved(data),
         "regime": regime,
         "held_out": regime != NEUTRAL and bool(held_out),
         "splits": splits,

@@ -7,6 +7,7 @@ import numpy as np
 
 from rpmgen.draws import scramble
 from rpmgen.factors import FactorSpace
+from rpmgen.puzzles import in_share_of
 
 TOP_PANELS = 6
 HASH_BITS = 64
@@ -14,7 +15,6 @@ SPLIT_BITS = 4
 UNSEEN_BITS = 2
 UNSEEN_SHARE = 1 / 2**UNSEEN_BITS
 
-_SIXTEENTHS = {"train": (0, 14), "val": (14, 15), "test": (15, 16)}
 _ODD_WEIGHTS = scramble(np.arange(TOP_PANELS)) | np.uint64(1)
 
 
@@ -27,11 +27,9 @@ def keys_of(space: FactorSpace, cells: np.ndarray) -> np.ndarray:
 
 
 def belongs_to(split: str, space: FactorSpace, top_keys: np.ndarray) -> np.ndarray:
-    """Whether the top two rows' keys (6, N) are that split's. `test_fair` counts as `test`."""
-    start, stop = _SIXTEENTHS[split.partition("_")[0]]
+    """Whether the top two rows' keys (6, N) are that split's."""
     weighted = _in_file_order(space, top_keys).astype(np.uint64) * _ODD_WEIGHTS[:, None]
-    sixteenth = _top_bits(weighted.sum(axis=0), SPLIT_BITS)
-    return (sixteenth >= start) & (sixteenth < stop)
+    return in_share_of(split, _top_bits(weighted.sum(axis=0), SPLIT_BITS))
 
 
 def is_unseen(space: FactorSpace, keys: np.ndarray) -> np.ndarray:

@@ -13,9 +13,10 @@ from rpmgen.pgm.scenes import SHAPE_NAMES, attribute_sets, is_well_formed
 from rpmgen.pgm.solver import solve
 from rpmgen.pgm.spec import PgmSpec
 from rpmgen.pgm.splits import belongs
-from rpmgen.pgm.symbolic import SceneFamily, has_repeat, in_batches
+from rpmgen.pgm.symbolic import SceneFamily
 from rpmgen.pgm.triples import ATTRIBUTES, CHOICES, MAX_TRIPLES, NUMBER, POSITION, RELATIONS, TRIPLES, meta_targets
 from rpmgen.puzzles import CONTEXT_PANELS, DIRECTIONS, Puzzles, is_test_split
+from rpmgen.scenes import has_repeat, in_batches
 from rpmgen.spec import BuildOptions
 from rpmgen.store.reader import Store
 

@@ -8,9 +8,10 @@ from rpmgen.importers.published import ImportedFamily
 from rpmgen.pgm.published import PgmFormat
 from rpmgen.pgm.scenes import attribute_sets, is_unknown
 from rpmgen.pgm.solver import solve
-from rpmgen.pgm.symbolic import SceneFamily, has_repeat, in_batches
+from rpmgen.pgm.symbolic import SceneFamily
 from rpmgen.pgm.triples import ATTRIBUTES, CHOICES, COLUMNS, RELATIONS, ROWS, TRIPLES, meta_columns
 from rpmgen.puzzles import CONTEXT_PANELS, Puzzles
+from rpmgen.scenes import has_repeat, in_batches, map_scenes
 from rpmgen.store.reader import Store
 
 
@@ -41,10 +42,7 @@ class ReadPgmFamily(PgmFamily, SceneFamily):
         return ("checking the recorded rules: the files had none",)
 
     def known(self, panels: np.ndarray) -> np.ndarray:
-        known = np.empty(panels.size, bool)
-        for positions, scenes in self.store.pieces("scenes", panels.ravel().astype(np.int64)):
-            known[positions] = ~is_unknown(scenes)
-        return known.reshape(panels.shape)
+        return ~map_scenes(is_unknown, self.store, panels)
 
     def directions(self, puzzles: Puzzles) -> dict[str, np.ndarray]:
         """PGM records none, so they are solved for. A rule counts as along rows unless only columns fit it."""

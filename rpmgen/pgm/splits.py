@@ -4,9 +4,8 @@ import numpy as np
 
 from rpmgen.draws import scramble
 from rpmgen.pgm.triples import COLUMNS
+from rpmgen.puzzles import in_share_of
 
-SHARES = {"train": range(14), "val": range(14, 15), "test": range(15, 16)}
-"""The remainders of the hash that go to each split."""
 TOP_ROWS = [0, 1, 2, 3, 4, 5]
 LEFT_COLUMNS = [0, 3, 6, 1, 4, 7]
 
@@ -20,5 +19,4 @@ def belongs(split: str, sets: np.ndarray, rules: np.ndarray, directions: np.ndar
     hashed = np.where(only_columns[:, None, None], sets[:, LEFT_COLUMNS], sets[:, TOP_ROWS])
     hashed = hashed.reshape(len(sets), -1).astype(np.uint64)
     weights = scramble(np.arange(hashed.shape[1]))
-    remainders = scramble(hashed @ weights) % np.uint64(sum(map(len, SHARES.values())))
-    return (remainders >= SHARES[split].start) & (remainders < SHARES[split].stop)
+    return in_share_of(split, scramble(hashed @ weights) % np.uint64(16))

@@ -1,17 +1,13 @@
 """What generated and imported stores share: reading their `scenes`, and putting those into words."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from rpmgen.family import Masks, SymbolicFamily
+from rpmgen.family import SymbolicFamily
 from rpmgen.pgm.scenes import COLOURS, FIELDS, LINE_NAMES, SHAPE_NAMES, attribute_sets
 from rpmgen.pgm.triples import ATTRIBUTES, COLOUR, LINE_COLOUR, SIZE, TYPE
-from rpmgen.puzzles import Puzzles
-
-# Bounds the memory that checking takes.
-CHECKED_AT_ONCE = 8192
+from rpmgen.scenes import map_scenes
 
 
 class SceneFamily(SymbolicFamily):
@@ -32,10 +28,7 @@ class SceneFamily(SymbolicFamily):
 
     def attributes(self, panels: np.ndarray) -> np.ndarray:
         """A bitmask of the values that the panel shows."""
-        sets = np.empty((panels.size, len(ATTRIBUTES)), np.uint16)
-        for positions, scenes in self.store.pieces("scenes", panels.ravel().astype(np.int64)):
-            sets[positions] = attribute_sets(scenes)
-        return sets.reshape(*panels.shape, len(ATTRIBUTES))
+        return map_scenes(attribute_sets, self.store, panels)
 
     def panel_values(self, panels: np.ndarray) -> list[dict[str, Any]]:
         """Each panel's `shapes` and `lines`, with their values counted from 0."""
@@ -64,16 +57,3 @@ class SceneFamily(SymbolicFamily):
 def _lines(scene: list[int]) -> list[dict[str, Any]]:
     by_line = zip(LINE_NAMES, scene[FIELDS[LINE_COLOUR]], strict=True)
     return [{"name": name, "colour": colour - 1} for name, colour in by_line if 0 < colour <= COLOURS]
-
-
-def in_batches(check: Callable[[Puzzles], Masks], puzzles: Puzzles) -> Masks:
-    """The masks of `check`, which is given a bounded number of puzzles at a time."""
-    parts = [check(puzzles[start : start + CHECKED_AT_ONCE]) for start in range(0, len(puzzles), CHECKED_AT_ONCE)]
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-
-
-def has_repeat(choices: np.ndarray) -> np.ndarray:
-    """Whether two of each puzzle's (N, 8, K) choices are equal: (N,)."""
-    as_strings = np.ascontiguousarray(choices).view(f"S{choices[0, 0].nbytes}")[..., 0]
-    ordered = np.sort(as_strings, axis=1)
-    return (ordered[:, 1:] == ordered[:, :-1]).any(axis=1)

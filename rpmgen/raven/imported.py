@@ -7,6 +7,7 @@ from rpmgen.importers.published import UNKNOWN, ImportedFamily
 from rpmgen.puzzles import Puzzles
 from rpmgen.raven.published import RavenFormat
 from rpmgen.raven.readers import MISDRAWN, RuleReader, SceneReader, rule_rows, solving_faults
+from rpmgen.scenes import map_scenes
 from rpmgen.store.reader import Store
 
 MAX_DRAWING_ERROR = 1
@@ -30,10 +31,7 @@ class AnnotatedRavenFamily(SceneReader, RavenFamily):
     distinct_sizes = False
 
     def known(self, panels: np.ndarray) -> np.ndarray:
-        known = np.empty(panels.size, bool)
-        for positions, scenes in self.store.pieces("scenes", panels.ravel().astype(np.int64)):
-            known[positions] = scenes[:, 0] != UNKNOWN
-        return known.reshape(panels.shape)
+        return map_scenes(lambda scenes: scenes[:, 0] != UNKNOWN, self.store, panels)
 
     def scene_faults(self, split: str, puzzles: Puzzles, scenes: np.ndarray) -> Masks:
         misdrawn = self.drawing_errors(puzzles, scenes, distinct_sizes=False).max(axis=1) > MAX_DRAWING_ERROR

@@ -16,10 +16,9 @@ from rpmgen.raven.rules import ATTRIBUTES, MAX_RULES, META_COLUMNS, RELATIONS, R
 from rpmgen.raven.scenes import COMPONENT_ATTRIBUTES, scene_attributes
 from rpmgen.raven.solver import solve
 from rpmgen.raven.texts import LEGEND, scene_text, scene_values
+from rpmgen.scenes import has_repeat, in_batches, map_scenes
 from rpmgen.store.layout import SIZES
 
-CHECKED_AT_ONCE = 4096
-"""Bounds the memory that checking takes."""
 MISDRAWN = "has a panel that does not show its scene"
 
 
@@ -77,10 +76,7 @@ class SceneReader(RuleReader, SymbolicFamily):
         return COMPONENT_ATTRIBUTES
 
     def attributes(self, panels: np.ndarray) -> np.ndarray:
-        values = np.empty((panels.size, len(COMPONENT_ATTRIBUTES)), np.uint16)
-        for positions, scenes in self.store.pieces("scenes", panels.ravel().astype(np.int64)):
-            values[positions] = scene_attributes(scenes)
-        return values.reshape(*panels.shape, len(COMPONENT_ATTRIBUTES))
+        return map_scenes(scene_attributes, self.store, panels)
 
     def ruled(self, puzzles: Puzzles) -> np.ndarray:
         return component_rules(rule_rows(puzzles)).any(axis=2).reshape(len(puzzles), len(COMPONENT_ATTRIBUTES))
@@ -106,11 +102,7 @@ class SceneReader(RuleReader, SymbolicFamily):
         return records
 
     def faults(self, split: str, puzzles: Puzzles) -> Masks:
-        parts = []
-        for start in range(0, len(puzzles), CHECKED_AT_ONCE):
-            some = puzzles[start : start + CHECKED_AT_ONCE]
-            parts.append(self.scene_faults(split, some, self.store.take("scenes", some.panels)))
-        return {complaint: np.concatenate([part[complaint] for part in parts]) for complaint in parts[0]}
+        return in_batches(lambda some: self.scene_faults(split, some, self.store.take("scenes", some.panels)), puzzles)
 
     @abstractmethod
     def scene_faults(self, split: str, puzzles: Puzzles, scenes: np.ndarray) -> Masks:
@@ -139,13 +131,11 @@ def solving_faults(scenes: np.ndarray, answer: np.ndarray, rules: np.ndarray) ->
     puzzles = np.arange(len(scenes))
     answer_fits = solution.fitting[puzzles, answer]
     broken_rules = component_rules(rules) & ~solution.holds[puzzles, answer]
-    choices = np.ascontiguousarray(scenes[:, CONTEXT_PANELS:]).view(f"S{scenes.shape[-1]}")[..., 0]
-    choices = np.sort(choices, axis=1)
     return {
         "has an answer that does not fit": ~answer_fits,
         "has a wrong choice that fits": solution.fitting.sum(axis=1) > answer_fits,
         "breaks a recorded rule": broken_rules.any(axis=(1, 2, 3)),
-        "repeats a choice": (choices[:, 1:] == choices[:, :-1]).any(axis=1),
+        "repeats a choice": has_repeat(scenes[:, CONTEXT_PANELS:]),
     }
 
 

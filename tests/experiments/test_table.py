@@ -66,6 +66,8 @@ def test_pooling_is_asked_for_and_shown(daren, store, tmp_path):
     expected = [("1, 10", "4", "2"), ("1, 10", "8", "2")]
     assert columns(table_rows(daren, tmp_path, "--pool", "gamma"), "gamma", "batch_size", "n") == expected
     assert table_rows(daren, tmp_path, "--pool", "all", "--by", "batch_size")[0]["n"] == "2"
+    one_name = make_table(tmp_path, parts="summary", by="batch_size", pool="gamma")
+    assert one_name == make_table(tmp_path, parts=["summary"], by=["batch_size"], pool=["gamma"])
     assert "Did you mean 'gamma'" in daren.fails("table", tmp_path, "--pool", "gama")
     assert "--pool" in daren.fails("table", tmp_path, "--pool", "recipe")
 
