@@ -40,7 +40,7 @@ QUICK: dict[str, Any] = {
 
 
 def daren_quick() -> Recipe:
-    """`daren`'s networks and losses on a schedule for a CPU."""
+    """DAReN's networks and losses, on a schedule for a CPU."""
     stages = (
         Stage("warm", 1200, autoencode="grid"),
         Stage("joint", 4500, autoencode="matrix", reason=True, decay=True),
@@ -51,17 +51,17 @@ def daren_quick() -> Recipe:
 
 
 def staged_wren_quick() -> Recipe:
-    """`staged-wren` in the time that `daren-quick` takes."""
+    """Staged-WReN in about the time that daren-quick takes."""
     stages = (
-        Stage("vae", 5000, autoencode="grid", decay=True),
-        Stage("frozen", 4000, reason=True, freeze_encoder=True, rate_factor=0.3, decay=True),
+        Stage("vae", 7000, autoencode="grid", decay=True),
+        Stage("frozen", 4500, reason=True, freeze_encoder=True, rate_factor=0.3, decay=True),
     )
     return replace(staged_wren(), name="staged-wren-quick", stages=stages, **QUICK)
 
 
 def e2e_wren_quick() -> Recipe:
-    """`e2e-wren` in the time that `daren-quick` takes."""
-    stages = (Stage("joint", 2800, autoencode="grid", reason=True, rate_factor=0.5, decay=True),)
+    """E2E-WReN in about the time that daren-quick takes."""
+    stages = (Stage("joint", 3600, autoencode="grid", reason=True, rate_factor=0.5, decay=True),)
     return replace(e2e_wren(), name="e2e-wren-quick", stages=stages, **QUICK)
 
 

@@ -46,7 +46,7 @@ def folder(tmp_path_factory):
         ("rpmgen build vast --catalog vast.toml --out out", "the limit is 100,000,000"),
         ("rpmgen build sprites --train 1000000000000 --out out", "between 0 and 1,000,000,000"),
         ("rpmgen build pgm-style --train 1000000000000 --out out", "between 0 and 100,000,000"),
-        ("rpmgen import pgm pgm --out out", "that it declares"),
+        ("rpmgen import pgm pgm --out out", "more than the file holds"),
         ("daren score codes.npz", "more than the file holds"),
     ],
 )

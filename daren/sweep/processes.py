@@ -109,7 +109,7 @@ def _order(job: Job, sweep: Path, slot: Slot) -> Order:
 
 
 def _allowed(job: Job) -> list[str]:
-    names = []
+    names = list(job.recipe.own_parts)
     for store in map(Store, job.stores):
         names += [store.manifest.family, *family_of(store).plugin_names(store.manifest)]
     modules = [name.partition(":")[0] for name in names if ":" in name]

@@ -31,7 +31,7 @@ class Order:
     named_modules: dict[str, str]
     """The modules that the user named, each with the folder to look in."""
     allowed_modules: list[str]
-    """Those that the job's stores name, and that the sweep's own process has imported."""
+    """Those that the job's recipe and stores name, and that the sweep's own process has imported."""
 
 
 def main() -> None:
@@ -68,7 +68,7 @@ def _work(order: Order) -> None:
 
     sys.path += [folder for folder in order.search_path if folder not in sys.path]
     make_findable(order.named_modules)
-    for module in [*order.named_modules, *order.allowed_modules]:
+    for module in order.allowed_modules:
         importlib.import_module(module)
     do(Job.from_json(order.job), Path(order.sweep), order.device)
 
