@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.discovery import discover, partition, random_grid
 from daren.evidence.discovery import pseudo_labels
-from daren.evidence.discovery.candidates import is_unsolved, score
+from daren.evidence.discovery.candidates import score, ties
 from daren.evidence.discovery.config import DiscoveryConfig
 from daren.evidence.discovery.ordering import order_by_appearance, order_by_rules, thumbnails
 from daren.evidence.discovery.sample import Sample, matrices_of
@@ -87,7 +87,7 @@ def test_a_missing_factor_or_two_merged_values_leave_puzzles_unsolved(three_fact
     ten, *others = three_factors.truth
 
     def unsolved(labelings):
-        return is_unsolved(list(map(three_factors.scored, labelings)), three_factors.sample.held_out).mean()
+        return ties(list(map(three_factors.scored, labelings)), three_factors.sample.held_out).any(axis=0).mean()
 
     assert unsolved([ten, *others]) == 0
     assert unsolved(others) > CONFIG.max_unsolved

@@ -9,9 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import rel_entr
 
-from daren.evidence.discovery.sample import matrices_of
+from daren.evidence.discovery.sample import ANSWER, matrices_of
 from daren.evidence.hypotheses import Hypothesis, line_table
-from rpmgen.puzzles import CONTEXT_PANELS
 
 # A hypothesis counts for a slot if it makes the held-out puzzles, all together, e^10 times as likely.
 MIN_LOG_LIKELIHOOD_RATIO = 10
@@ -88,18 +87,18 @@ def score(labels: np.ndarray, held_out: np.ndarray, hypotheses: Sequence[Hypothe
     return Candidate(labels, tuple(rule for rule in rules if rule.share > MIN_SHARE), gain)
 
 
-def is_unsolved(slots: Sequence[Candidate], puzzles: np.ndarray) -> np.ndarray:
-    """For puzzles (8 + A, N): whether a wrong choice has the answer's value in every slot that follows a rule.
+def ties(slots: Sequence[Candidate], puzzles: np.ndarray) -> np.ndarray:
+    """For puzzles (8 + A, N): which wrong choices (A - 1, N) have the answer's value in every slot that has a rule.
 
-    Exact slots solve every puzzle. With a factor missing, or two values merged, some wrong choices tie with the answer.
+    Exact slots leave no tie. A missing factor, or two merged values, leaves some puzzles unsolved.
     """
-    answers = puzzles[CONTEXT_PANELS]
-    wrong_choices = puzzles[CONTEXT_PANELS + 1 :]
-    ties = np.ones(wrong_choices.shape, bool)
+    answers = puzzles[ANSWER]
+    wrong_choices = puzzles[ANSWER + 1 :]
+    tied = np.ones(wrong_choices.shape, bool)
     for slot in slots:
         differs = slot.labels.take(wrong_choices) != slot.labels.take(answers)
-        ties &= ~(differs & slot.follows_a_rule(matrices_of(puzzles)))
-    return ties.any(axis=0)
+        tied &= ~(differs & slot.follows_a_rule(matrices_of(puzzles)))
+    return tied
 
 
 def _is_significant(observed: float, chance: float, count: int) -> bool:

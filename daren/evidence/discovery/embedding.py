@@ -33,9 +33,10 @@ TOP_LEFT_DIAGONALS = [[0, 4], [1, 3]]
 class Graph:
     """Joins the panels of each clique. A panel is only a name here: no picture is read."""
 
-    def __init__(self, matrices: np.ndarray, cliques: Sequence[Sequence[int]], panel_count: int) -> None:
-        size = len(cliques[0])
-        members = np.ascontiguousarray(matrices.reshape(9, -1).T[:, cliques].reshape(-1, size))
+    def __init__(self, members: np.ndarray, panel_count: int) -> None:
+        """`members` (cliques, size) holds panel numbers."""
+        size = members.shape[1]
+        members = np.ascontiguousarray(members)
         starts = np.arange(0, members.size + 1, size)
         by_panel = csr_array(
             (np.ones(members.size, bool), members.ravel(), starts), (len(members), panel_count)
@@ -94,14 +95,18 @@ class Graph:
 
 def graphs(matrices: np.ndarray, hypotheses: Sequence[Hypothesis], panel_count: int) -> Iterator[Graph]:
     """Several, because a mix of relations can cancel a factor's correlations in any one."""
+
+    def graph_of(cliques: list[list[int]]) -> Graph:
+        return Graph(matrices.reshape(9, -1).T[:, cliques].reshape(-1, len(cliques[0])), panel_count)
+
     directions = sorted({hypothesis.direction for hypothesis in hypotheses})
-    yield Graph(matrices, [line for direction in directions for line in LINES[direction]], panel_count)
+    yield graph_of([line for direction in directions for line in LINES[direction]])
     # Only `constant` is known to leave a matrix's lines independent of each other.
     if any(hypothesis.name != "constant" for hypothesis in hypotheses):
-        yield Graph(matrices, WHOLE_MATRIX, panel_count)
+        yield graph_of(WHOLE_MATRIX)
     # A factor with no rule must break every relation in two rows and in two columns, which cross in these cells.
     if len(directions) > 1:
-        yield Graph(matrices, TOP_LEFT_DIAGONALS, panel_count)
+        yield graph_of(TOP_LEFT_DIAGONALS)
 
 
 def whiten(features: np.ndarray, weights: np.ndarray) -> np.ndarray:

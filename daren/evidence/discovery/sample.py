@@ -5,12 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from daren.evidence.discovery.config import DiscoveryConfig
-from rpmgen.puzzles import Puzzles
+from rpmgen.puzzles import CONTEXT_PANELS, Puzzles
 
 MIN_PUZZLES = 32_768
 GROWTH = 4
 MAX_HELD_OUT_SHARE = 0.2
 UNSEEN = -1
+# The answer's place among a puzzle's panels. The wrong choices follow it.
+ANSWER = CONTEXT_PANELS
 
 
 class Sample:
@@ -57,4 +59,4 @@ class Sample:
 
 def matrices_of(puzzles: np.ndarray) -> np.ndarray:
     """(8 + A, N) to the completed matrices (3, 3, N)."""
-    return puzzles[:9].reshape(3, 3, -1)
+    return puzzles[: ANSWER + 1].reshape(3, 3, -1)

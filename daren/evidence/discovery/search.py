@@ -13,11 +13,11 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from daren.evidence.discovery.candidates import Candidate, is_unsolved
+from daren.evidence.discovery.candidates import Candidate, ties
 from daren.evidence.discovery.config import DiscoveryConfig
 from daren.evidence.discovery.embedding import MIN_MATRICES, Graph, graphs, residuals
 from daren.evidence.discovery.refinement import Refiner
-from daren.evidence.discovery.sample import Sample, matrices_of
+from daren.evidence.discovery.sample import ANSWER, Sample, matrices_of
 from daren.evidence.discovery.selection import joint_labels, select, total_gain
 from daren.evidence.hypotheses import Hypothesis
 
@@ -95,10 +95,16 @@ class Search:
 
     def _graphs(self) -> Iterator[Graph]:
         """First of the unsolved puzzles, since each has a rule that no slot has yet. If they are few, then of all."""
-        matrices = matrices_of(self._sample.puzzles)
-        unsolved = is_unsolved(self.slots, self._sample.puzzles)
+        puzzles = self._sample.puzzles
+        matrices = matrices_of(puzzles)
+        tied = ties(self.slots, puzzles)
+        unsolved = tied.any(axis=0)
         if unsolved.sum() >= MIN_MATRICES:
             yield from graphs(matrices.compress(unsolved, axis=2), self._hypotheses, self._sample.panel_count)
+            # Whatever the relation, an answer and a choice that ties with it differ in a factor that has no slot.
+            choices, numbers = tied.nonzero()
+            pairs = np.column_stack([puzzles[ANSWER, numbers], puzzles[ANSWER + 1 + choices, numbers]])
+            yield Graph(pairs, self._sample.panel_count)
         if unsolved.mean() < FEW_UNSOLVED:
             yield from graphs(matrices, self._hypotheses, self._sample.panel_count)
 
@@ -128,7 +134,7 @@ class Search:
         if candidate.gain > self._config.min_gain and candidate.rules:
             self._candidates.append(candidate)
             self.slots = select(self._candidates)
-            self.unsolved = float(is_unsolved(self.slots, self._sample.held_out).mean())
+            self.unsolved = float(ties(self.slots, self._sample.held_out).any(axis=0).mean())
             log.debug(f"Slots of {[slot.size for slot in self.slots]} values leave {self.unsolved:.1%} unsolved.")
 
     def _gained_since(self, before: float) -> bool:
