@@ -137,7 +137,8 @@ class Recipe:
 
     def read(self, settings: type[Settings]) -> Settings:
         """A part's settings, with this recipe's values in place of the defaults."""
-        given = {key: kind for key, kind in declared(settings).items() if key in self.chosen}
+        owner: type = settings
+        given = {key: kind for key, kind in declared(owner).items() if key in self.chosen}
         return settings(**{field_name(key): converted(key, self.chosen[key], kind) for key, kind in given.items()})
 
     def settings(self, stages: bool = True, runtime: bool = True) -> dict[str, Any]:

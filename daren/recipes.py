@@ -107,10 +107,10 @@ def vae_wren() -> Recipe:
         Stage("frozen", epochs=6, reason=True, freeze_encoder=True),
         Stage("tune", epochs=2, reason=True),
     )
-    return replace(
-        cnn_wren(),
-        name="vae-wren",
-        stages=stages,
+    return Recipe(
+        "vae-wren",
+        stages,
+        cnn_wren().chosen,
         latents=64,
         objective="beta-vae",
         beta_start=0.5,
