@@ -35,7 +35,7 @@ class Options:
     label_smoothing: Share = 0.01
     new_values: bool = True
     """Where a puzzle's latents lie off their anchors, reason on the latents in place of the slot's values."""
-    bin_blur: Positive = 0.6
+    bin_blur: Positive = 0.8
     """The noise that this assumes in a latent, in bins."""
-    unseen_rule_weight: Weight = 0.4
+    unseen_rule_weight: Weight = 0.3
     """Of evidence for rules that training never showed: a slot with another relation, or a nuisance latent with any."""

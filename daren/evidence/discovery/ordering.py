@@ -39,12 +39,12 @@ def order_by_rules(
     counts = np.zeros(size**3, np.float32)
     for hypothesis in {each.direction: each for each in ordered}.values():
         places = hypothesis.as_rows(values).swapaxes(0, 1).astype(np.int32)
-        counts += np.bincount(_line_numbers(*places, size).ravel(), minlength=size**3)
+        counts += np.bincount(_line_numbers(places, size).ravel(), minlength=size**3)
     tables = [line_table(kind, size) for kind in dict.fromkeys(type(each.relation) for each in ordered)]
     fitting = np.concatenate([table.lines[table.present] for table in tables]).T
 
     def fitting_lines(orders: np.ndarray) -> np.ndarray:
-        return counts.take(_line_numbers(*orders[fitting], size)).sum(axis=0)
+        return counts.take(_line_numbers(orders[fitting], size)).sum(axis=0)
 
     # An order (V,) lists the labels from first to last.
     orders = random.permuted(np.tile(np.arange(size, dtype=np.int32), (RESTARTS, 1)), axis=1).T
@@ -79,8 +79,9 @@ def order_by_appearance(labelings: Sequence[np.ndarray], shown: np.ndarray, pict
     return ordered
 
 
-def _line_numbers(first: np.ndarray, second: np.ndarray, third: np.ndarray, size: int) -> np.ndarray:
-    return (first * size + second) * size + third
+def _line_numbers(lines: np.ndarray, size: int) -> np.ndarray:
+    """Lines (3, ...) as three-digit numbers in base `size`."""
+    return (lines[0] * size + lines[1]) * size + lines[2]
 
 
 @cache
