@@ -28,6 +28,7 @@ MODELS = {
     "encoder-reasoner": "daren.models.encoder_reasoner:EncoderReasoner",
     "evidence": "daren.evidence.model:EvidenceModel",
     "scl": "daren.models.scl:Scl",
+    "set-evidence": "daren.evidence.sets.model:SetEvidenceModel",
 }
 OPTIONS = "options."
 

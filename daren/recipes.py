@@ -6,6 +6,7 @@ from typing import Any
 
 from daren.config import Recipe, Stage
 from rpmgen.errors import UserError
+from rpmgen.family import DATASET_FAMILY
 from rpmgen.plugins import look_up
 
 
@@ -134,6 +135,26 @@ def evidence() -> Recipe:
     return Recipe("evidence", stages, model="evidence", batch_size=8, grid_batch_size=32, validations=1)
 
 
+def evidence_for_pgm() -> Recipe:
+    """What `evidence` is on PGM's puzzles, where an attribute is a set of values."""
+    stages = (Stage("reason", 3000, reason=True, decay=True),)
+    return Recipe("evidence", stages, model="set-evidence", family="pgm", batch_size=32, validations=4)
+
+
+def evidence_for_raven() -> Recipe:
+    """What `evidence` is on RAVEN's puzzles."""
+    return replace(
+        evidence_for_pgm(),
+        family="raven",
+        batch_size=24,
+        bits=12,
+        team_weight=1.0,
+        team_candidates="matrix",
+        entropy_weight=0.1,
+        presence_weight=2.0,
+    )
+
+
 RECIPES: dict[str, Callable[[], Recipe]] = {
     recipe.__name__.replace("_", "-"): recipe
     for recipe in (
@@ -150,13 +171,20 @@ RECIPES: dict[str, Callable[[], Recipe]] = {
         true_factors,
     )
 }
+# By a recipe's name and a store's family: what takes that recipe's place there.
+FAMILY_RECIPES: dict[tuple[str, str], Callable[[], Recipe]] = {
+    ("evidence", "pgm-style"): evidence_for_pgm,
+    ("evidence", "pgm"): evidence_for_pgm,
+    ("evidence", "raven-style"): evidence_for_raven,
+    ("evidence", "raven"): evidence_for_raven,
+}
 
 
-def load_recipe(recipe: str | Recipe) -> Recipe:
-    """A built-in name, or MODULE:FUNCTION."""
+def load_recipe(recipe: str | Recipe, family: str = DATASET_FAMILY) -> Recipe:
+    """A built-in name, or MODULE:FUNCTION, as it is for stores of this `family`. A `Recipe` stays as it is."""
     if isinstance(recipe, Recipe):
         return recipe
-    function = look_up("recipe", recipe, RECIPES)
+    function = FAMILY_RECIPES.get((recipe, family)) or look_up("recipe", recipe, RECIPES)
     result = function() if callable(function) else function
     if not isinstance(result, Recipe):
         raise UserError(f"The recipe '{recipe}' must be a function that returns a daren.Recipe.")

@@ -8,6 +8,8 @@ from typing import Any
 
 import click
 
+from rpmgen.family import DATASET_FAMILY, FAMILIES
+
 from ..common import PATH, allow_option, json_option, store_argument
 from .options import device_option, settings_option
 
@@ -52,9 +54,12 @@ def train(store: Path, out: Path, **options: Any) -> None:
 
 @click.command()
 @click.argument("name", required=False)
+@click.option(
+    "--family", type=click.Choice(list(FAMILIES)), default=DATASET_FAMILY, help="The kind of store to be trained on."
+)
 @settings_option
 @json_option
-def recipes(name: str | None, settings: dict[str, str], as_json: bool) -> None:
+def recipes(name: str | None, family: str, settings: dict[str, str], as_json: bool) -> None:
     """List the recipes, or the settings of the recipe NAME.
 
     Each part has its own settings, so choosing another part with --set changes the list.
@@ -66,7 +71,7 @@ def recipes(name: str | None, settings: dict[str, str], as_json: bool) -> None:
     from daren.recipes import RECIPES, load_recipe
 
     if name is not None:
-        listing = load_recipe(name).with_settings(settings).settings()
+        listing = load_recipe(name, family).with_settings(settings).settings()
         lines = [f"{key}={_as_typed(value)}" for key, value in listing.items()]
     elif settings:
         raise click.UsageError("--set needs a recipe's NAME.")

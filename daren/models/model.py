@@ -59,6 +59,10 @@ class Model(nn.Module):
         """Whether the model learns a few latents for each panel, which the disentanglement metrics can score."""
         return False
 
+    @classmethod
+    def check_store(cls, recipe: Recipe, store: Store) -> None:
+        """Refuse a store that the model cannot learn from under this recipe."""
+
     def check_stage(self, stage: Stage) -> None:
         """Refuse a stage that the model cannot train."""
         if missing := stage.reconstructs - self.reconstructs:

@@ -134,7 +134,7 @@ def _check_lists(block: Block, file: Path) -> None:
 def _jobs(block: Block) -> Iterator[Job]:
     for store, recipe_name, values in product(map(Store, block.stores), block.recipes, product(*block.grid.values())):
         varied = dict(zip(block.grid, values, strict=True))
-        recipe = load_recipe(recipe_name)
+        recipe = load_recipe(recipe_name, store.manifest.family)
         try:
             recipe = recipe.with_settings(block.set | varied).with_steps(store.count("train"), block.steps)
         except UserError as error:

@@ -43,7 +43,8 @@ def configure(
     if seed is None:
         seed = earlier.seed if earlier else 0
     require_between("seed", seed, 0, MAX_SEED)
-    asked = _base_recipe(recipe, settings, earlier, out, init).with_settings(settings)
+    named = load_recipe(recipe, store.manifest.family) if recipe else None
+    asked = _base_recipe(named, settings, earlier, out, init).with_settings(settings)
     if earlier:
         asked = resuming.with_lengths(asked, earlier, store.count("train"), steps)
         asked = resuming.with_hardware_settings(asked, earlier, device, settings)
@@ -67,14 +68,13 @@ def configure(
 
 
 def _base_recipe(
-    recipe: str | Recipe | None, settings: Mapping[str, object], earlier: RunConfig | None, out: Path, init: Run | None
+    recipe: Recipe | None, settings: Mapping[str, object], earlier: RunConfig | None, out: Path, init: Run | None
 ) -> Recipe:
     if recipe and earlier and earlier.data is None:
-        named = load_recipe(recipe)
-        _require_own_parts(earlier.recipe, named.settings() | dict(settings), out)
-        return resuming.as_in_format_1(named, earlier.recipe)
+        _require_own_parts(earlier.recipe, recipe.settings() | dict(settings), out)
+        return resuming.as_in_format_1(recipe, earlier.recipe)
     if recipe:
-        return load_recipe(recipe)
+        return recipe
     if earlier:
         _require_own_parts(earlier.recipe, settings, out)
         return earlier.recipe
@@ -104,6 +104,7 @@ def _with_precision(recipe: Recipe, device: torch.device) -> Recipe:
 
 
 def _check_fit(recipe: Recipe, store: Store) -> None:
+    recipe.model_class().check_store(recipe, store)
     stages = [stage for stage in recipe.stages if stage.steps]
     if any(stage.needs_grid for stage in stages):
         require_grid(store, f"The recipe '{recipe.name}'")

@@ -1,0 +1,1 @@
+"""`evidence` for PGM and RAVEN, where an attribute is the set of values that a panel shows."""
