@@ -4,6 +4,8 @@ import importlib
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from collections import defaultdict
 from pathlib import Path
 
@@ -77,6 +79,11 @@ def test_every_command_line_parses_and_every_help_has_one(rpmgen, daren, monkeyp
             lines += examples
     for program, *words in lines:
         parse(commands[program], words)
+
+
+def test_help_needs_no_slow_import():
+    code = "import sys, daren_cli.daren, daren_cli.rpmgen; print({'numpy', 'torch', 'zarr'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
 def test_every_summary_fits_its_line(rpmgen, daren):

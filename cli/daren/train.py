@@ -8,8 +8,6 @@ from typing import Any
 
 import click
 
-from rpmgen.family import DATASET_FAMILY, FAMILIES
-
 from ..common import PATH, allow_option, json_option, store_argument
 from .options import device_option, settings_option
 
@@ -55,7 +53,7 @@ def train(store: Path, out: Path, **options: Any) -> None:
 @click.command()
 @click.argument("name", required=False)
 @click.option(
-    "--family", type=click.Choice(list(FAMILIES)), default=DATASET_FAMILY, help="The kind of store to be trained on."
+    "--family", default="grid", metavar="NAME", help="The kind of store to be trained on, such as pgm or raven-style."
 )
 @settings_option
 @json_option
@@ -69,7 +67,9 @@ def recipes(name: str | None, family: str, settings: dict[str, str], as_json: bo
       daren recipes daren --set objective=beta-vae
     """
     from daren.recipes import RECIPES, load_recipe
+    from rpmgen.family import family_class
 
+    family_class(family)  # Refuses an unknown one.
     if name is not None:
         listing = load_recipe(name, family).with_settings(settings).settings()
         lines = [f"{key}={_as_typed(value)}" for key, value in listing.items()]

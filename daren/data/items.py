@@ -63,7 +63,9 @@ def require_grid(store: Store, purpose: str) -> None:
     if store.manifest.family == "grid":
         advice = "Build the store again without --no-grid."
     else:
-        advice = f"A {store.manifest.family} store has none; the recipes cnn-wren, vae-wren and scl do without."
+        advice = (
+            f"A {store.manifest.family} store has none; the recipes cnn-wren, vae-wren, scl and evidence do without."
+        )
     raise UserError(f"{purpose} needs the dataset's full grid, which {store.path} lacks. {advice}")
 
 
