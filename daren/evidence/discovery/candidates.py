@@ -16,6 +16,8 @@ from daren.evidence.hypotheses import Hypothesis, line_table
 MIN_LOG_LIKELIHOOD_RATIO = 10
 # One rule can make another fit: three constant rows are three equal columns. The other is then left with no share.
 MIN_SHARE = 0.002
+# Labels that put nearly all panels together are constant in most matrices, which says nothing of a factor.
+MAX_CHANCE = 0.5
 EM_ROUNDS = 5
 
 
@@ -102,7 +104,7 @@ def ties(slots: Sequence[Candidate], puzzles: np.ndarray) -> np.ndarray:
 
 
 def _is_significant(observed: float, chance: float, count: int) -> bool:
-    if not 0 < chance < observed:
+    if not 0 < chance < min(observed, MAX_CHANCE):
         return False
     divergence = rel_entr(observed, chance) + rel_entr(1 - observed, 1 - chance)
     return bool(count * divergence > MIN_LOG_LIKELIHOOD_RATIO)

@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 # Shares of the puzzles.
 FEW_UNSOLVED = 0.1
 ALWAYS = 0.98
+# As a share of the greatest.
+TRUSTED_COVERAGE = 0.8
 
 
 class Search:
@@ -69,14 +71,15 @@ class Search:
 
     def by_cooccurrence(self) -> None:
         """Searches spectral embeddings of more and more puzzles, until they are solved or none are left."""
-        width = self._config.embedding_width
-        while True:
-            self._search(lambda graph: graph.embedding(self._known(), width, self._random))
-            if self.solved:
-                return
+        self._search(self._embedding)
+        while not self.solved:
             before = self.gain
             more_puzzles = self._sample.grow()
             self._revisit()
+            if not self.solved:
+                self._search(self._embedding)
+            if not self.solved and self.slots:
+                self._search_without_doubtful_slots()
             if not (more_puzzles or self._gained_since(before)):
                 return
 
@@ -100,11 +103,12 @@ class Search:
         tied = ties(self.slots, puzzles)
         unsolved = tied.any(axis=0)
         if unsolved.sum() >= MIN_MATRICES:
+            if self.slots:
+                # Whatever the relation, an answer and a choice that ties with it differ in a factor that has no slot.
+                choices, numbers = tied.nonzero()
+                pairs = np.column_stack([puzzles[ANSWER, numbers], puzzles[ANSWER + 1 + choices, numbers]])
+                yield Graph(pairs, self._sample.panel_count)
             yield from graphs(matrices.compress(unsolved, axis=2), self._hypotheses, self._sample.panel_count)
-            # Whatever the relation, an answer and a choice that ties with it differ in a factor that has no slot.
-            choices, numbers = tied.nonzero()
-            pairs = np.column_stack([puzzles[ANSWER, numbers], puzzles[ANSWER + 1 + choices, numbers]])
-            yield Graph(pairs, self._sample.panel_count)
         if unsolved.mean() < FEW_UNSOLVED:
             yield from graphs(matrices, self._hypotheses, self._sample.panel_count)
 
@@ -127,15 +131,29 @@ class Search:
             for part in self._refiner.split(refined):
                 self._add(self._refiner.refine(part, self.slots))
 
+    def _search_without_doubtful_slots(self) -> None:
+        """A wrong slot hides the factors that it draws on. It usually follows a rule less often than the right ones."""
+        earlier = self._candidates
+        enough = TRUSTED_COVERAGE * max(slot.coverage for slot in self.slots)
+        self._choose_among([slot for slot in self.slots[:-1] if slot.coverage >= enough])
+        self._search(self._embedding)
+        self._choose_among(list(dict.fromkeys(earlier + self._candidates)))
+
+    def _embedding(self, graph: Graph) -> np.ndarray:
+        return graph.embedding(self._known(), self._config.embedding_width, self._random)
+
     def _known(self) -> np.ndarray:
         return joint_labels(self.slots, self._sample.panel_count)
 
     def _add(self, candidate: Candidate) -> None:
         if candidate.gain > self._config.min_gain and candidate.rules:
-            self._candidates.append(candidate)
-            self.slots = select(self._candidates)
-            self.unsolved = float(ties(self.slots, self._sample.held_out).any(axis=0).mean())
-            log.debug(f"Slots of {[slot.size for slot in self.slots]} values leave {self.unsolved:.1%} unsolved.")
+            self._choose_among([*self._candidates, candidate])
+
+    def _choose_among(self, candidates: list[Candidate]) -> None:
+        self._candidates = candidates
+        self.slots = select(candidates)
+        self.unsolved = float(ties(self.slots, self._sample.held_out).any(axis=0).mean())
+        log.debug(f"Slots of {[slot.size for slot in self.slots]} values leave {self.unsolved:.1%} unsolved.")
 
     def _gained_since(self, before: float) -> bool:
         return self.gain > before + self._config.min_gain
