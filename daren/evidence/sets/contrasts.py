@@ -74,6 +74,5 @@ class Contrast:
 
 
 def teams(family: FamilyPrior) -> Tensor:
-    """(T, G). A team is an attribute in every component. Size and type are one, or both would learn the easier."""
-    names = ["type" if group.attribute == "size" else group.attribute for group in family.groups]
-    return torch.tensor([[float(name == team) for name in names] for team in dict.fromkeys(names)])
+    """(T, G): 1 for each team's groups."""
+    return torch.tensor([[float(group.attribute in team) for group in family.groups] for team in family.teams])

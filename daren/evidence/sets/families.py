@@ -56,6 +56,8 @@ class FamilyPrior:
     constant_is_rule: bool
     """If not, an attribute that stays fixed still teaches the encoder, but has no say in the answer."""
     directions: tuple[str, ...]
+    teams: tuple[tuple[str, ...], ...]
+    """Attributes that must pick a line's end without the others' help. Alone, size would learn to copy type."""
 
     @property
     def groups(self) -> list[Group]:
@@ -69,6 +71,9 @@ class FamilyPrior:
         return groups
 
 
+# Without labels, a lone table would be spent on what a whole puzzle shares.
+PGM_TABLES = 3
+
 PGM = FamilyPrior(
     stores=("pgm-style", "pgm"),
     components=(Component("shape", tuple(product((0.25, 0.5, 0.75), repeat=2)), 0.25),),
@@ -80,11 +85,11 @@ PGM = FamilyPrior(
         Relation("or", "OR"),
         Relation("and", "AND"),
         Relation(SAME_BAG, "consistent-union"),
-        # Without labels, a lone table is spent on what a whole puzzle shares.
-        *[Relation(LEARNED, "progression")] * 3,
+        *[Relation(LEARNED, "progression")] * PGM_TABLES,
     ),
     constant_is_rule=False,
     directions=("rows", "columns"),
+    teams=(("size", "type"), ("colour",), (NUMBER,), (POSITION,)),
 )
 
 # By their names in the published files. The outer object lies in the same slot as a lone one.
@@ -125,6 +130,7 @@ RAVEN = FamilyPrior(
     ),
     constant_is_rule=True,
     directions=("rows",),
+    teams=(("type",), ("colour",), (NUMBER,), (POSITION,)),
 )
 
 FAMILY_PRIORS = {"pgm": PGM, "raven": RAVEN}
