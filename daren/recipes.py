@@ -143,10 +143,13 @@ def evidence_for_pgm() -> Recipe:
 
 def evidence_for_raven() -> Recipe:
     """What `evidence` is on RAVEN's puzzles."""
-    return replace(
-        evidence_for_pgm(),
+    return Recipe(
+        "evidence",
+        evidence_for_pgm().stages,
+        model="set-evidence",
         family="raven",
         batch_size=24,
+        validations=4,
         bits=12,
         team_weight=1.0,
         team_candidates="matrix",

@@ -73,10 +73,11 @@ class FamilyPrior:
 
 # Without labels, a lone table would be spent on what a whole puzzle shares.
 PGM_TABLES = 3
+PGM_LATTICE = (0.25, 0.5, 0.75)
 
 PGM = FamilyPrior(
     stores=("pgm-style", "pgm"),
-    components=(Component("shape", tuple(product((0.25, 0.5, 0.75), repeat=2)), 0.25),),
+    components=(Component("shape", tuple(product(PGM_LATTICE, PGM_LATTICE)), 0.25),),
     objects_turn=False,
     has_lines=True,
     relations=(
