@@ -12,6 +12,7 @@ from daren.evaluation.evaluate import evaluate
 from daren.evaluation.representation import disentanglement
 from daren.evidence.augmentation import random_moves, warp
 from daren.evidence.checks import checked_hypotheses
+from daren.evidence.discovery.selection import select
 from daren.evidence.hypotheses import line_table, load_hypotheses
 from daren.evidence.likelihood import Likelihood
 from daren.evidence.mixture import smooth
@@ -171,10 +172,10 @@ def test_training_further_labels_the_new_stores_panels_and_keeps_the_slots(run, 
     assert torch.equal(further.slots.table, run.model().slots.table)
 
 
-def test_it_warns_of_slots_that_are_not_exact(ample_store, tmp_path, caplog):
-    # Not every factor gains this much.
-    run = train(ample_store, tmp_path, recipe="evidence", steps=1, device="cpu", settings={"options.min_gain": 3})
-    assert run.model().slots.open().sum() < 4
+def test_it_warns_of_slots_that_are_not_exact(ample_store, tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr("daren.evidence.discovery.search.select", lambda candidates: select(candidates)[:3])
+    run = train(ample_store, tmp_path, recipe="evidence", steps=1, device="cpu")
+    assert run.model().slots.open().sum() == 3
     assert "not exact" in caplog.text
 
 

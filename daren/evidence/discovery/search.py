@@ -133,11 +133,14 @@ class Search:
 
     def _search_without_doubtful_slots(self) -> None:
         """A wrong slot hides the factors that it draws on. It usually follows a rule less often than the right ones."""
-        earlier = self._candidates
+        candidates = self._candidates
+        slots = self.slots
         enough = TRUSTED_COVERAGE * max(slot.coverage for slot in self.slots)
-        self._choose_among([slot for slot in self.slots[:-1] if slot.coverage >= enough])
+        self._candidates = [slot for slot in slots[:-1] if slot.coverage >= enough]
+        self._adopt(self._candidates)
         self._search(self._embedding)
-        self._choose_among(list(dict.fromkeys(earlier + self._candidates)))
+        self._candidates = list(dict.fromkeys(candidates + self._candidates))
+        self._adopt(max(slots, self.slots, select(self._candidates), key=total_gain))
 
     def _embedding(self, graph: Graph) -> np.ndarray:
         return graph.embedding(self._known(), self._config.embedding_width, self._random)
@@ -147,11 +150,12 @@ class Search:
 
     def _add(self, candidate: Candidate) -> None:
         if candidate.gain > self._config.min_gain and candidate.rules:
-            self._choose_among([*self._candidates, candidate])
+            self._candidates = [*self._candidates, candidate]
+            # Selection is greedy, so a new candidate can lead it astray. The search ends because the gain never falls.
+            self._adopt(max(select(self._candidates), self.slots, key=total_gain))
 
-    def _choose_among(self, candidates: list[Candidate]) -> None:
-        self._candidates = candidates
-        self.slots = select(candidates)
+    def _adopt(self, slots: list[Candidate]) -> None:
+        self.slots = slots
         self.unsolved = float(ties(self.slots, self._sample.held_out).any(axis=0).mean())
         log.debug(f"Slots of {[slot.size for slot in self.slots]} values leave {self.unsolved:.1%} unsolved.")
 
