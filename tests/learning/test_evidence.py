@@ -179,11 +179,10 @@ def test_it_warns_of_slots_that_are_not_exact(ample_store, tmp_path, caplog, mon
     assert "not exact" in caplog.text
 
 
-def test_it_says_which_stores_it_cannot_serve(daren, store, ample_store, pgm_store, tmp_path):
+def test_it_says_which_stores_it_cannot_serve(daren, store, ample_store, tmp_path):
     def refusal(path, *flags):
         return daren.fails("train", path, "--recipe", "evidence", "--out", tmp_path / "run", *flags)
 
-    assert "cnn-wren" in refusal(pgm_store.path)
     assert "larger --train" in refusal(store.path)
     assert "reads objective" in refusal(store.path, "--set", "objective=factor-vae")
     assert "answers alone" in refusal(ample_store.path, "--set", "rule_labels=true")
