@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 from importlib.metadata import entry_points
 from pathlib import Path
 
@@ -14,6 +15,9 @@ from tests.toy import write_toy
 
 # Tests run side by side, and their tensors are tiny.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+# A shell starts a background job with Ctrl-C ignored, and many tests stop a command with it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
