@@ -184,7 +184,7 @@ class EvidenceModel(PanelModel):
             frequencies = self.slots.adopt(torch.from_numpy(found.rows), labels, found.gain, found.unsolved)
             self.reasoner.prior.copy_(self._smooth(frequencies))
             self.reasoner.restart_odds(torch.from_numpy(found.followed))
-        log.info(f"Discovery found slots of {self.slots.counts[self.slots.open()].tolist()} values.")
+        log.info(f"The census found slots of {self.slots.counts[self.slots.open()].tolist()} values.")
         if found.ambiguous:
             log.warning(
                 "A factor is constant in every training puzzle, so the slots may not be exact: they can mix it with "
