@@ -34,10 +34,10 @@ class Decoder:
     """The height and width to resize to."""
     transparent_as: int | None = None
 
-    def decode(self, path: Path, content: bytes) -> np.ndarray:
+    def decode(self, path: Path | str, content: bytes) -> np.ndarray:
         """uint8 (H, W, 1 or 3), or uint16 (H, W, 1), turned upright."""
         pixels = self._plain_jpeg(content)
-        return self._any_format(path, content) if pixels is None else pixels
+        return self._any_format(Path(path), content) if pixels is None else pixels
 
     def _plain_jpeg(self, content: bytes) -> np.ndarray | None:
         """The pixels that Pillow would give, in a third of the time for a small file. None for any other file."""

@@ -112,7 +112,7 @@ def _copy(
     pictures: np.ndarray,
     workers: Workers,
 ) -> ArrayWriter:
-    array = writer.array(name, (len(pictures), *source.panel_shape), np.uint8, dimensions)
+    array = writer.array(name, (len(pictures), *source.panel_shape), np.uint8, dimensions, photos=source.is_photos)
     runs = np.array_split(np.arange(array.shard_count), _run_count(source, array.shard_count, workers))
     tasks = ({int(shard): pictures[array.rows(shard)] for shard in run} for run in runs)
     with writer.showing_progress(title, " panels", [array]):

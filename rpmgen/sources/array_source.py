@@ -27,6 +27,7 @@ class ArraySource(Source):
     cells: np.ndarray | None = None
     file_names: np.ndarray | None = None
     file_digests: np.ndarray | None = None
+    is_photos: bool = False
     shares_pictures: bool = False
     settings: str = ""
 

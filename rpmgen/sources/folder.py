@@ -62,6 +62,7 @@ class Folder:
             cells=self.arrangement.cells,
             file_names=self.file_names,
             file_digests=np.frombuffer(file_hashes, "<u8").reshape(len(self.file_names), -1)[:, 0].copy(),
+            is_photos=self.file_names[0].lower().endswith((".jpg", ".jpeg")),
             shares_pictures=entry.share_pictures,
             settings=digest(entry),
         )

@@ -28,6 +28,8 @@ class Source(ABC):
     """Each picture's cell in a collection; None for a full grid."""
     file_digests: np.ndarray | None = None
     """Where each picture is a file: a uint64 hash of it, which `resize` does not change."""
+    is_photos: bool = False
+    """True for JPEG files, whose pixels hardly compress."""
     shares_pictures: bool = False
     """True where the catalog lets all splits show the same pictures."""
     sequential: bool = False

@@ -31,6 +31,9 @@ from rpmgen.workers import Workers
 
 SHARD_BYTES = 32 * 2**20
 CHUNK_BYTES = 2**20
+ZSTD_LEVEL = 1
+# Finds only repeats, such as a plain background. A photo is written 2.7 times as fast, and is a tenth larger.
+ZSTD_LEVEL_FOR_PHOTOS = -5
 # For rows of `panels`. Signed, since zarr misreads the order of unsigned indices.
 ROW_TYPE = np.int32
 CHECKSUM_DIGITS = 16
@@ -45,19 +48,19 @@ def rows_within(limit: int, row_bytes: int) -> int:
 
 def in_shards(pieces: Iterable[np.ndarray], shard_rows: int) -> Iterator[np.ndarray]:
     """The rows of `pieces` in groups of `shard_rows`, then any that remain."""
-    held: list[np.ndarray] = []
-    room = shard_rows
+    filled = 0
     for piece in pieces:
-        while len(piece) >= room:
-            yield np.concatenate([*held, piece[:room]]) if held else piece[:room]
-            piece = piece[room:]
-            held = []
-            room = shard_rows
-        if len(piece):
-            held.append(piece.copy())  # A view would keep its whole piece in memory.
-            room -= len(piece)
-    if held:
-        yield np.concatenate(held)
+        while len(piece):
+            if not filled:
+                shard = np.empty((shard_rows, *piece.shape[1:]), piece.dtype)
+            taken, piece = np.split(piece, [shard_rows - filled])
+            shard[filled : filled + len(taken)] = taken
+            filled += len(taken)
+            if filled == shard_rows:
+                yield shard
+                filled = 0
+    if filled:
+        yield shard[:filled]
 
 
 @dataclass(frozen=True)
@@ -139,6 +142,7 @@ class StoreWriter:
         dtype: npt.DTypeLike,
         dimensions: Sequence[str],
         shard_rows: int | None = None,
+        photos: bool = False,
     ) -> ArrayWriter:
         """Declare an array. Declaring it again with another length keeps its shards, for data of unknown length."""
         row_bytes = math.prod(shape[1:]) * np.dtype(dtype).itemsize
@@ -156,7 +160,7 @@ class StoreWriter:
                 dtype=dtype,
                 chunks=(chunk_rows, *shape[1:]),
                 shards=(shard_rows, *shape[1:]),
-                compressors=ZstdCodec(level=1),
+                compressors=ZstdCodec(level=ZSTD_LEVEL_FOR_PHOTOS if photos else ZSTD_LEVEL),
                 dimension_names=dimensions,
             )
         array = ArrayWriter(self._work, name, shape, np.dtype(dtype).name, shard_rows)

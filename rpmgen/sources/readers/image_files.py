@@ -72,8 +72,9 @@ def _decode_part(
     images = []
     hashes = []
     for name in task.names:
-        path = folder / name
-        content = path.read_bytes()
+        path = f"{folder}/{name}"
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (pathlib would add a tenth to a small JPEG's time)
+            content = file.read()
         image = decoder.decode(path, content)
         if image.shape[:2] != size:
             raise UserError(
