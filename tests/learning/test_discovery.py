@@ -14,6 +14,7 @@ from daren.evidence.discovery import pseudo_labels
 from daren.evidence.discovery.candidates import score, ties
 from daren.evidence.discovery.config import DiscoveryConfig
 from daren.evidence.discovery.ordering import order_by_appearance, order_by_rules, thumbnails
+from daren.evidence.discovery.refinement import Refiner
 from daren.evidence.discovery.sample import Sample, matrices_of
 from daren.evidence.discovery.search import Search
 from daren.evidence.discovery.selection import select
@@ -64,6 +65,15 @@ def test_three_factors_that_are_often_constant_together_get_a_slot_each(three_fa
     search = three_factors.search()
     search.by_cooccurrence()
     assert partitions(slot.labels for slot in search.slots) == partitions(three_factors.truth)
+
+
+def test_a_few_panels_with_a_value_of_their_own_rejoin_their_factor(three_factors):
+    _, four, _ = three_factors.truth
+    with_strays = four.copy()
+    with_strays[np.flatnonzero(four == 2)[:2]] = 4
+    refiner = Refiner(three_factors.sample, three_factors.hypotheses, 12, CONFIG, np.random.default_rng(0))
+    for labels in (with_strays, four):
+        assert partition(refiner.without_strays(three_factors.scored(labels)).labels) == partition(four)
 
 
 def test_two_small_slots_are_likelier_than_their_product(three_factors):

@@ -79,6 +79,16 @@ class Refiner:
             return []
         return [part, self._merges(slot, keep_apart=part)[-1]]
 
+    def without_strays(self, slot: Candidate) -> Candidate:
+        """The slot with its rarest value merged into another, if that is likelier.
+
+        A few panels that fill lines together can keep a value of their own, since they vote for each other.
+        """
+        rarest = np.bincount(slot.labels).argmin()
+        others = [value for value in range(slot.size) if value != rarest]
+        merged = [self.candidate(np.where(slot.labels == rarest, other, slot.labels)) for other in others]
+        return max([slot, *merged], key=lambda candidate: candidate.gain)
+
     def _rivals(self, candidate: Candidate, slots: Sequence[Candidate]) -> Iterator[Candidate]:
         """In the matrices where a candidate follows one rule, all its factor's features are the strongest by far."""
         if not candidate.rules:

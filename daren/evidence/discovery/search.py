@@ -81,7 +81,8 @@ class Search:
             if not self.solved and self.slots:
                 self._search_without_doubtful_slots()
             if not (more_puzzles or self._gained_since(before)):
-                return
+                break
+        self._adopt([self._refiner.without_strays(slot) for slot in self.slots])
 
     def by_features(self, features: np.ndarray) -> bool:
         """Searches the panels' own features (P, D), for where each panel occurs too seldom. Whether that helped."""
