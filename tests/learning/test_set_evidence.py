@@ -82,6 +82,30 @@ def test_an_explanation_names_the_recorded_rule(exact, pgm_store):
     assert np.mean(named) > 0.85
 
 
+def test_a_union_down_the_columns_is_not_taken_for_a_fixed_attribute(exact):
+    model, _, bits = exact
+    context = [2, 2, 2, 5, 5, 5, 7, 7]
+    puzzle = bits[0, :1].repeat(16, 1, 1)
+    puzzle[:, triples.COLOUR] = torch.eye(BITS)[[*context, *range(8)]]
+    best, second = model.score(puzzle.flatten(1)[None])[0].topk(2).values
+    assert best - second > 3
+    assert model.score(puzzle.flatten(1)[None]).argmax() == 7
+
+
+def test_training_sees_each_grey_of_a_line_one_level_off_too(stores):
+    reader = model_for(stores["pgm"]).encoder.lines
+    panels = torch.full((64, 80, 80), 255, dtype=torch.uint8)
+    panels[:, :, 39:41] = 56
+    torch.manual_seed(0)
+
+    def darkest_shown():
+        return set((reader._shown_greys(panels) > 0.5).int().argmax(dim=1).tolist())
+
+    assert darkest_shown() == {55, 56, 57}
+    reader.eval()
+    assert darkest_shown() == {56}
+
+
 def test_a_label_fits_either_direction(exact):
     model, puzzles, bits = exact
     batch = PuzzleBatch(bits[:16], as_tensor(puzzles.answer[:16]).long(), {})

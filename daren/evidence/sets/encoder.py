@@ -10,10 +10,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from daren.evidence.sets.families import FamilyPrior
-from daren.evidence.sets.glimpses import GREY_BINS, SIDE, Glimpses, soft_one_hot
+from daren.evidence.sets.glimpses import GREY_BINS, RINGS, SIDE, Glimpses, soft_one_hot
 from daren.evidence.sets.lines import LineReader
 
 PRESENCE_SHARPNESS = 2
+REACH_WIDTH = 32
 # At the start a grey prefers its nearest colour by up to this many nats.
 COLOUR_SHARPNESS = 6
 
@@ -66,12 +67,14 @@ class ObjectReader(nn.Module):
         self.output_sizes = [1, bits, bits]
         self.standardize = nn.BatchNorm1d(features, affine=False)
         self.layers = nn.Sequential(
-            Dense(features, width),
+            Dense(features - RINGS, width),
             nn.ReLU(inplace=True),
             Dense(width, width),
             nn.ReLU(inplace=True),
             Dense(width, sum(self.output_sizes)),
         )
+        # Only the size is told how far an object reaches. If the type were too, both would learn the size.
+        self.size_from_reach = nn.Sequential(Dense(RINGS, REACH_WIDTH), nn.ReLU(inplace=True), Dense(REACH_WIDTH, bits))
         # With each logit standardized, no value starts out unused, and none hardens at once.
         self.sharpen = nn.BatchNorm1d(sum(self.output_sizes))
         distances = (torch.linspace(0, bits - 1, GREY_BINS) - torch.arange(bits)[:, None]).abs()
@@ -79,7 +82,10 @@ class ObjectReader(nn.Module):
 
     def forward(self, glimpses: Tensor) -> Objects:
         """From (S, F, N)."""
-        present, size, kind = self.sharpen(self.layers(self.standardize(glimpses))).split(self.output_sizes, dim=1)
+        look, reach = self.standardize(glimpses).tensor_split([-RINGS], dim=1)
+        present, size, kind = self.layers(look).split(self.output_sizes, dim=1)
+        logits = torch.cat([present, size + self.size_from_reach(reach), kind], dim=1)
+        present, size, kind = self.sharpen(logits).split(self.output_sizes, dim=1)
         colour = self.colours.expand(len(glimpses), -1, -1).bmm(glimpses[:, :GREY_BINS])
         values = torch.stack([size, colour, kind], dim=1).softmax(dim=2)
         return Objects((PRESENCE_SHARPNESS * present[:, 0]).sigmoid(), values)

@@ -57,7 +57,7 @@ class FamilyPrior:
     """If not, an attribute that stays fixed still teaches the encoder, but has no say in the answer."""
     directions: tuple[str, ...]
     teams: tuple[tuple[str, ...], ...]
-    """Attributes that must pick a line's end without the others' help. Alone, size would learn to copy type."""
+    """Attributes that must pick a line's end without the others' help."""
 
     @property
     def groups(self) -> list[Group]:
@@ -131,7 +131,7 @@ RAVEN = FamilyPrior(
     ),
     constant_is_rule=True,
     directions=("rows",),
-    teams=(("type",), ("colour",), (NUMBER,), (POSITION,)),
+    teams=(("size",), ("type",), ("colour",), (NUMBER,), (POSITION,)),
 )
 
 FAMILY_PRIORS = {"pgm": PGM, "raven": RAVEN}

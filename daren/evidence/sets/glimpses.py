@@ -32,14 +32,14 @@ class Glimpses(nn.Module):
     def __init__(self, components: Sequence[Component], objects_turn: bool) -> None:
         super().__init__()
         self.objects_turn = objects_turn
-        self.features = GREY_BINS + RINGS * HARMONICS * (1 if objects_turn else 2)
+        self.features = GREY_BINS + RINGS + RINGS * HARMONICS * (1 if objects_turn else 2)
         cells = [_polar_cells(centre, component.side) for component in components for centre in component.centres]
         phases = torch.outer(torch.arange(HARMONICS), torch.arange(SECTORS)) * (2 * torch.pi / SECTORS)
         self.register_buffer("pixels", torch.cat(cells), persistent=False)
         self.register_buffer("waves", torch.stack([phases.cos(), phases.sin()]) / SECTORS, persistent=False)
 
     def forward(self, panels: Tensor) -> Tensor:
-        """uint8 (N, SIDE, SIDE) to (S, F, N), of which the first `GREY_BINS` features code the grey at the centre."""
+        """uint8 (N, SIDE, SIDE) to (S, F, N): the grey at the centre, the spectra, and each ring's darkest cell."""
         # With the panels last, a cell is a mean of whole rows.
         darkness = (WHITE - panels.flatten(1).T.contiguous()).float().div_(WHITE)
         cells = F.embedding_bag(self.pixels, darkness, mode="mean").unflatten(0, (-1, SECTORS))
@@ -48,7 +48,9 @@ class Glimpses(nn.Module):
         spectra = [cosines.square().addcmul_(sines, sines).sqrt_()] if self.objects_turn else [cosines, sines]
         centre = cosines[:, 0, 0]
         greys = soft_one_hot(centre * (GREY_BINS - 1), GREY_BINS)
-        return torch.cat([greys, *(spectrum.flatten(1, 2) for spectrum in spectra)], dim=1)
+        # Outlines are black, so this shows how far an object reaches, whatever its type and colour.
+        darkest = cells.amax(dim=1).unflatten(0, (-1, RINGS))
+        return torch.cat([greys, *(spectrum.flatten(1, 2) for spectrum in spectra), darkest], dim=1)
 
 
 def soft_one_hot(values: Tensor, count: int) -> Tensor:

@@ -6,6 +6,7 @@ Nothing says what a line looks like. Shapes: N panels, K bits.
 import torch
 from torch import Tensor, nn
 
+from daren import ranks
 from daren.evidence.sets.glimpses import SIDE, WHITE
 
 GREY_LEVELS = WHITE + 1
@@ -45,7 +46,12 @@ class LineReader(nn.Module):
         down = torch.minimum(greys[:, :-2:STRIDE, 1:-1], greys[:, 2::STRIDE, 1:-1])
         # The blend at an edge can equal any true grey, so a pixel with a darker neighbour does not count.
         counts = (inner <= torch.minimum(across, down)).flatten(1).float()
-        levels = inner.long().add_(GREY_LEVELS * self.in_slot[1:-1:STRIDE, 1:-1]).flatten(1)
+        levels = inner.long()
+        if self.training:
+            # Programs round a blend differently, so a grey must count for the same when it is one level off.
+            jitter = (3 * ranks.noise(torch.rand, (len(greys), 1, 1), greys.device)).long() - 1
+            levels.add_(jitter).clamp_(0, WHITE)
+        levels = levels.add_(GREY_LEVELS * self.in_slot[1:-1:STRIDE, 1:-1]).flatten(1)
         areas = counts.new_zeros(len(greys), 2 * GREY_LEVELS).scatter_add_(1, levels, counts)
         return (areas / GREY_AREA).square().tanh()
 

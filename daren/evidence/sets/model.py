@@ -48,7 +48,7 @@ class SetEvidenceModel(PanelModel):
         joint_weight: Weight = 1.0
         team_weight: Weight = 1.5
         team_candidates: Literal["batch", "matrix"] = "batch"
-        """Where the wrong ends of lines come from. Those from other puzzles are too easy if layouts differ."""
+        """The wrong ends of lines, for teams and labels. Those from other puzzles are too easy if layouts differ."""
         overlap_weight: Weight = 1.0
         disuse_weight: Weight = 1.0
         entropy_weight: Weight = 0.05
@@ -117,7 +117,7 @@ class SetEvidenceModel(PanelModel):
             losses["joint"] = self.settings.joint_weight * in_batch.joint_loss()
             losses["teams"] = self.settings.team_weight * for_teams.team_loss(self.teams)
             if self.settings.rule_labels:
-                losses["rule_labels"] = in_batch.label_loss(self.named_rules(batch.labels))
+                losses["rule_labels"] = for_teams.label_loss(self.named_rules(batch.labels))
         return losses
 
     def parameter_groups(self) -> list[dict[str, Any]]:

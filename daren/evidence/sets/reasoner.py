@@ -14,8 +14,10 @@ from daren.evidence.sets.families import SAME, SAME_BAG, FamilyPrior
 from daren.evidence.sets.relations import Relations
 from rpmgen.puzzles import CONTEXT_PANELS
 
-DOUBT = 0.003
+TRAINING_DOUBT = 0.003
 """No bit is expected with more certainty than this, so that one misread object cannot veto a rule."""
+SOLVING_DOUBT = 1e-4
+"""A trained encoder seldom misreads, and with less doubt fewer rules seem to fit by accident."""
 START_FREQUENCY = 0.2
 PRIOR_MOMENTUM = 0.1
 IMPOSSIBLE = -1e4
@@ -73,8 +75,8 @@ class SetReasoner(RuleMixture):
         rows = cells.unflatten(1, (3, 3))
         by_direction = {"rows": rows, "columns": rows.transpose(1, 2)}
         lines = torch.stack([by_direction[direction] for direction in self.family.directions], dim=1)
-        prior = _doubted(self.frequencies)
-        offset, slopes = _log_ratio_form(self.relations(lines, prior), prior[:, None])
+        prior = self._doubted(self.frequencies)
+        offset, slopes = _log_ratio_form(self._doubted(self.relations(lines, prior)), prior[:, None])
 
         ends = lines[:, :, :, -1]
         fits = offset + (slopes * ends[..., None, :]).sum(dim=-1)
@@ -90,18 +92,19 @@ class SetReasoner(RuleMixture):
         self.frequencies.lerp_(bits.mean(dim=(0, 1)), PRIOR_MOMENTUM)
 
     def _steadiness(self, context: Tensor) -> Tensor:
-        """(B, G): the log likelihood ratio of each panel's repeating the one before."""
-        offset, slopes = _log_ratio_form(context[:, :-1], _doubted(self.frequencies))
+        """(B, G): the log likelihood ratio of every panel's showing the same bits, against chance."""
+        usual = context.median(dim=1, keepdim=True).values
+        offset, slopes = _log_ratio_form(self._doubted(usual), self._doubted(self.frequencies))
+        # Some panel must set the value, so the first is no evidence.
         return (offset + (slopes * context[:, 1:]).sum(dim=-1)).sum(dim=1)
+
+    def _doubted(self, probabilities: Tensor) -> Tensor:
+        doubt = TRAINING_DOUBT if self.training else SOLVING_DOUBT
+        return doubt + (1 - 2 * doubt) * probabilities
 
 
 def _log_ratio_form(expected: Tensor, prior: Tensor) -> tuple[Tensor, Tensor]:
     """The offset (...) and slopes (..., K) that take a panel's bits to log p(bits | expected) / p(bits | prior)."""
-    expected = _doubted(expected)
     if_on = expected.log() - prior.log()
     if_off = (1 - expected).log() - (1 - prior).log()
     return if_off.sum(dim=-1), if_on - if_off
-
-
-def _doubted(probabilities: Tensor) -> Tensor:
-    return DOUBT + (1 - 2 * DOUBT) * probabilities
