@@ -21,7 +21,8 @@ CGROUP_ROOT = Path("/sys/fs/cgroup")
 # From glibc's malloc.h.
 M_TRIM_THRESHOLD = -1
 M_MMAP_THRESHOLD = -3
-MAX_MMAP_THRESHOLD = 32 * 2**20
+# Buffers up to this size come from the heap. An older glibc takes only the first; batch norm's need the second.
+MMAP_THRESHOLDS = (32 * 2**20, 256 * 2**20)
 KEPT_HEAP_BYTES = 512 * 2**20
 
 
@@ -50,7 +51,8 @@ def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES)
-        libc.mallopt(M_MMAP_THRESHOLD, MAX_MMAP_THRESHOLD)
+        for threshold in MMAP_THRESHOLDS:
+            libc.mallopt(M_MMAP_THRESHOLD, threshold)
 
 
 def card_bytes(card: str | torch.device) -> int:
