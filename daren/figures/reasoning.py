@@ -18,6 +18,7 @@ CELLS = [*(str(cell + 1) for cell in range(CONTEXT_PANELS)), "answer"]
 EMPTY_CELL_GREY = 235
 TITLE_CHARACTERS = 110
 USUAL_CHOICES = 8
+INCHES_PER_CHARACTER = 0.07
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,9 @@ class Solved:
 def solved_puzzles(puzzles: Sequence[Solved]) -> Figure:
     """A row for each puzzle: its matrix, each choice with its score, and the model's account of the rule."""
     stretch = max(1, len(puzzles[0].scores) / USUAL_CHOICES)
-    result = figure(width=2.4 + 5 * stretch, height=3.1 * len(puzzles))
+    names = [name for puzzle in puzzles if puzzle.explanation for name in puzzle.explanation.rows]
+    names_width = INCHES_PER_CHARACTER * max(map(len, names), default=0)
+    result = figure(width=2.4 + names_width + 5 * stretch, height=3.1 * len(puzzles))
     for row, puzzle in zip(result.subfigures(len(puzzles), squeeze=False)[:, 0], puzzles, strict=True):
         row.suptitle(textwrap.fill(puzzle.title, TITLE_CHARACTERS), x=0.01, ha="left", fontsize=9)
         _draw_puzzle(row, puzzle, stretch)

@@ -10,6 +10,7 @@ Shapes: N panels, B puzzles, A choices.
 import math
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -51,7 +52,9 @@ class Scl(PanelModel):
 
     def encode(self, panels: Tensor) -> Tensor:
         self.shape.require_panels(panels)
-        return self.encoder(as_pixels(panels)).float()
+        pixels = as_pixels(panels)
+        # On a white background, batch norm's running means would lag so far behind the weights that testing fails.
+        return self.encoder(pixels - pixels.mean(dim=(2, 3), keepdim=True)).float()
 
     def score(self, codes: Tensor) -> Tensor:
         choices = codes[:, CONTEXT_PANELS:, None]
@@ -64,10 +67,10 @@ class Scl(PanelModel):
         assert batch is not None
         return answer_losses(self.score(self.puzzle_codes(batch)), batch.answer)
 
-    def optimizer(self) -> torch.optim.Optimizer:
-        on_cuda = next(self.parameters()).is_cuda
-        decay = self.settings.weight_decay
-        return torch.optim.AdamW(self.parameter_groups(), weight_decay=decay, fused=True, capturable=on_cuda)
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        """AdamW."""
+        decay = {"weight_decay": self.settings.weight_decay, "decoupled_weight_decay": True}
+        return [group | decay for group in super().parameter_groups()]
 
     @classmethod
     def has_latents(cls, recipe: Recipe) -> bool:
