@@ -15,6 +15,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from benchmarks.measure import Cost, run_command
 from benchmarks.pgm import write_pgm_files
@@ -44,6 +45,7 @@ def prepare(work: Path, scale: float, port: int) -> None:
     np.save(work / "served.npy", np.zeros((max(1, int(5000 * scale)), 64, 64), np.uint8))
     (work / "catalog.toml").write_text(f'[served]\nurls = ["http://127.0.0.1:{port}/served.npy"]\nfactors.a.size = 2')
     (work / "sweep.toml").write_text('stores = ["a.zarr"]\nseeds = [0, 1]\nset = { warm.steps = 0, joint.steps = 3 }')
+    Image.new("L", (64, 64)).save(work / "panel.png")
     write_pgm_files(work / "pgm", int(1000 * scale), distinct=32)
 
 
@@ -56,6 +58,7 @@ def commands(scale: float) -> dict[str, str]:
         "rpmgen download": "served --catalog catalog.toml --data-dir data",
         "rpmgen build sprites": f"--train {100 * test} --val {test} --test {test} --no-grid --out a.zarr",
         "rpmgen build pgm-style": f"--train {test} --val 0 --test {test // 10} --out b.zarr",
+        "rpmgen build raven-style": f"--train {7 * (test // 7)} --val 0 --test 7 --out d.zarr",
         "rpmgen import": "pgm pgm --out c.zarr",
         "rpmgen info": "a.zarr",
         "rpmgen show": "a.zarr --out sheet.png",
@@ -63,9 +66,16 @@ def commands(scale: float) -> dict[str, str]:
         "rpmgen audit": "a.zarr",
         "rpmgen pack": "a.zarr --out a.zip",
         "rpmgen rebuild": "a.zarr/zarr.json --out again.zarr",
-        "rpmgen export": f"a.zarr --splits test --limit {test // 20} --out raven",
+        "rpmgen export --format raven": f"a.zarr --splits test --limit {test // 20} --out raven",
+        "rpmgen export --format sheets": f"a.zarr --splits test --limit {test // 20} --out sheets",
+        "rpmgen export --format parquet": f"a.zarr --splits test --limit {test // 20} --out tables",
+        "daren recipes": "",
         "daren train": "a.zarr --out run --set warm.steps=0 --set joint.steps=3 --set validations=1",
-        "daren eval": "run",
+        "daren eval": "run --answers answers.csv",
+        "rpmgen grade": "answers.csv a.zarr",
+        "daren pack": "run --out model.safetensors",
+        "daren solve": "model.safetensors" + " panel.png" * 14,
+        "daren encode": "run --out encoded.npz",
         "daren plot": "run",
         "daren score": "codes.npz",
         "daren sweep": "sweep.toml --out sweep",

@@ -59,9 +59,9 @@ def measure_steps(work: Path, device: torch.device) -> None:
     lengths = {"warm.steps": 4 * steps, "joint.steps": steps, "log_every": every}
     ours = step_seconds(path, device, **lengths)
     joint_only = lengths | {"warm.steps": 0}
-    others = {"in float32": {"precision": "float32"}} | (
-        {"compiled": {"compile": True}} if device.type == "cuda" else {}
-    )
+    others: dict[str, dict[str, object]] = {"compiled": {"compile": True}}
+    if choose_precision(device) != "float32":
+        others["in float32"] = {"precision": "float32"}
     variants = {
         name: step_seconds(path, device, **joint_only, **settings)["joint"] for name, settings in others.items()
     }

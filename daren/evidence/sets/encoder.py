@@ -10,13 +10,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from daren.evidence.sets.families import FamilyPrior
-from daren.evidence.sets.glimpses import GREY_BINS, RINGS, SIDE, Glimpses, soft_one_hot
+from daren.evidence.sets.glimpses import GREY_BINS, RINGS, SIDE, Glimpses, nearest_colours, soft_one_hot
 from daren.evidence.sets.lines import LineReader
 
 PRESENCE_SHARPNESS = 2
 REACH_WIDTH = 32
-# At the start a grey prefers its nearest colour by up to this many nats.
-COLOUR_SHARPNESS = 6
 
 
 @dataclass(frozen=True)
@@ -77,8 +75,7 @@ class ObjectReader(nn.Module):
         self.size_from_reach = nn.Sequential(Dense(RINGS, REACH_WIDTH), nn.ReLU(inplace=True), Dense(REACH_WIDTH, bits))
         # With each logit standardized, no value starts out unused, and none hardens at once.
         self.sharpen = nn.BatchNorm1d(sum(self.output_sizes))
-        distances = (torch.linspace(0, bits - 1, GREY_BINS) - torch.arange(bits)[:, None]).abs()
-        self.colours = nn.Parameter(-COLOUR_SHARPNESS * (distances / 2).clamp(max=1))
+        self.colours = nn.Parameter(nearest_colours(GREY_BINS, bits).T.contiguous())
 
     def forward(self, glimpses: Tensor) -> Objects:
         """From (S, F, N)."""

@@ -21,6 +21,8 @@ HARMONICS = 9
 SAMPLES_ACROSS = 3
 """A cell of the polar grid is the mean of this many pixels squared, so that it cannot miss a thin outline."""
 GREY_BINS = 32
+COLOUR_SHARPNESS = 6
+"""In nats: how much a grey at first prefers its nearest colour to those that are two or more away."""
 
 
 class Glimpses(nn.Module):
@@ -56,6 +58,12 @@ class Glimpses(nn.Module):
 def soft_one_hot(values: Tensor, count: int) -> Tensor:
     """(..., N) to (..., count, N). A value between two whole numbers is shared between them."""
     return (1 - (values[..., None, :] - torch.arange(count, device=values.device)[:, None]).abs()).relu()
+
+
+def nearest_colours(greys: int, colours: int) -> Tensor:
+    """Logits (greys, colours) that spread the colours evenly, so that no two distant greys start out on one."""
+    distances = (torch.linspace(0, colours - 1, greys)[:, None] - torch.arange(colours)).abs()
+    return -COLOUR_SHARPNESS * (distances / 2).clamp(max=1)
 
 
 def _polar_cells(centre: tuple[float, float], side: float) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from daren import ranks
-from daren.evidence.sets.glimpses import SIDE, WHITE
+from daren.evidence.sets.glimpses import SIDE, WHITE, nearest_colours
 
 GREY_LEVELS = WHITE + 1
 MIN_INK = 8
@@ -31,8 +31,8 @@ class LineReader(nn.Module):
         super().__init__()
         in_slot = torch.zeros(SIDE * SIDE, dtype=torch.bool).index_fill(0, in_slots.flatten(), True)
         self.register_buffer("in_slot", in_slot.view(SIDE, SIDE), persistent=False)
-        self.greys = Votes(2 * GREY_LEVELS, bits, TYPICAL_GREYS)
-        self.places = Votes((SIDE // STRIDE) ** 2, bits, TYPICAL_PLACES)
+        self.greys = Votes(nearest_colours(GREY_LEVELS, bits).repeat(2, 1), TYPICAL_GREYS)
+        self.places = Votes(START_SPREAD * torch.randn((SIDE // STRIDE) ** 2, bits), TYPICAL_PLACES)
 
     def forward(self, greys: Tensor) -> Tensor:
         """uint8 (N, SIDE, SIDE) to (N, 2, K)."""
@@ -59,9 +59,11 @@ class LineReader(nn.Module):
 class Votes(nn.Module):
     """Each cue learns which bit to vote for, and how strongly. A bit with enough votes is on."""
 
-    def __init__(self, cues: int, bits: int, typical_cues: int) -> None:
+    def __init__(self, choice: Tensor, typical_cues: int) -> None:
+        """`choice` (cues, K) has the first logits of each cue's bit."""
         super().__init__()
-        self.choice = nn.Parameter(START_SPREAD * torch.randn(cues, bits))
+        cues, bits = choice.shape
+        self.choice = nn.Parameter(choice)
         self.log_strength = nn.Parameter(torch.zeros(cues, 1))
         self.scale = START_VOTES * bits / typical_cues
 
