@@ -142,7 +142,7 @@ class SetEvidenceModel(PanelModel):
             "overlap": self.settings.overlap_weight * regularizers.overlap(objects),
             "disuse": self.settings.disuse_weight * exploring * regularizers.disuse(objects),
             "entropy": -self.settings.entropy_weight * exploring * entropy,
-            "presence": self.settings.presence_weight * objects.present.mean(),
+            "presence": self.settings.presence_weight * regularizers.presence(objects, exploring),
         }
 
     def _bits(self, codes: Tensor) -> Tensor:

@@ -9,6 +9,8 @@ from torch import Tensor
 from daren.evidence.sets.encoder import Objects
 
 TINY = 1e-8
+PRESENCE_TEMPERATURE = 0.4
+"""At first an idle slot then settles at a presence of 1 / (1 + e^(1 / 0.4)), which is 0.08."""
 # Of `OBJECT_ATTRIBUTES`, size and type. The colours start out spread over the greys, and need no help.
 FROM_NETWORK = slice(None, None, 2)
 
@@ -36,6 +38,16 @@ def entropy(objects: Objects) -> Tensor:
     """Of an object's values. Rewarding it delays their hardening."""
     values = objects.values[:, FROM_NETWORK]
     return -torch.sum((values * (values + TINY).log()).sum(dim=(1, 2)) * _weights(objects))
+
+
+def presence(objects: Objects, exploring: Tensor) -> Tensor:
+    """The share of slots that hold an object. While `exploring` is above 0, no slot is pushed to be wholly empty.
+
+    An empty slot gets no gradient, so an object that is faint, such as RAVEN's outer one, could be lost for good.
+    """
+    present = objects.present
+    uncertainty = -(present * (present + TINY).log() + (1 - present) * (1 - present + TINY).log())
+    return (present - PRESENCE_TEMPERATURE * exploring * uncertainty).mean()
 
 
 def _weights(objects: Objects) -> Tensor:
