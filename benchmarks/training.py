@@ -58,13 +58,9 @@ def measure_steps(work: Path, device: torch.device) -> None:
     steps, every = (1500, 250) if device.type == "cuda" else (24, 4)
     lengths = {"warm.steps": 4 * steps, "joint.steps": steps, "log_every": every}
     ours = step_seconds(path, device, **lengths)
-    joint_only = lengths | {"warm.steps": 0}
-    others: dict[str, dict[str, object]] = {"compiled": {"compile": True}}
+    in_float32 = ours
     if choose_precision(device) != "float32":
-        others["in float32"] = {"precision": "float32"}
-    variants = {
-        name: step_seconds(path, device, **joint_only, **settings)["joint"] for name, settings in others.items()
-    }
+        in_float32 = step_seconds(path, device, **lengths | {"warm.steps": 0, "precision": "float32"})
 
     loader, numbers = PuzzleLoader(Store(path), device=device), count()
     batch, plain = loader[0], PlainDaren(daren()).to(device)
@@ -84,8 +80,7 @@ def measure_steps(work: Path, device: torch.device) -> None:
     report(f"daren train, joint step ({choose_precision(device)})", 1e3 * ours["joint"], "ms")
     report("  against the baseline (target: 2 on a CPU, 5 on a GPU)", baseline / ours["joint"], "x")
     report("  against the baseline behind a DataLoader", loaded / ours["joint"], "x")
-    for name, seconds in variants.items():
-        report(f"  {name}, against the baseline", baseline / seconds, "x")
+    report("  in float32, against the baseline", baseline / in_float32["joint"], "x")
     report("  the loader's share of a step (target: under 5)", 100 * gather / ours["joint"], "%")
     report("daren train, warm-start step", 1e3 * ours["warm"], "ms")
     report("  against the baseline", warm_baseline / ours["warm"], "x")

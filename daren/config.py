@@ -59,7 +59,6 @@ class Arithmetic:
 class Runtime:
     """How fast a run goes and what it records, not what it learns."""
 
-    compile: bool = False
     cuda_graph: bool = True
     memory_gb: Positive | None = None
     """The most that an array of pictures may take; a larger one is streamed. By default half of the memory."""

@@ -79,6 +79,7 @@ class RunConfig:
         settings = msgspec.convert(stored.get("recipe"), dict[str, Any])
         name = msgspec.convert(settings.pop("name", None), str)
         stages = msgspec.convert(settings.pop("stages", None), tuple[Stage, ...])
+        settings.pop("compile", None)  # Earlier runs recorded it. It never changed what they learned.
         # msgspec checks every other field, and a placeholder stands in for the one that it cannot build.
         config = msgspec.convert(stored | {"recipe": None}, _Unchecked)
         fields: dict[str, Any] = vars(config) | {"recipe": Recipe.recorded(name, stages, settings)}

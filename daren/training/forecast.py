@@ -20,7 +20,7 @@ from daren.training.step import STEPS_BEFORE_CAPTURE, Step
 
 log = logging.getLogger(__name__)
 
-# The first steps choose kernels, compile and capture.
+# The first steps choose kernels and capture a graph.
 UNTIMED_STEPS = STEPS_BEFORE_CAPTURE + 2
 TIMED_STEPS = 10
 TRIAL_STEPS = 3
@@ -76,7 +76,7 @@ class Forecast:
 
     def _trial(self, stage: Stage) -> float:
         """The fastest of a few eager steps."""
-        recipe = self._config.recipe.with_settings({"compile": False, "cuda_graph": False})
+        recipe = self._config.recipe.with_settings({"cuda_graph": False})
         scratch = build_model(recipe, self._config.shape).to(self._device)
         scratch.load_state_dict(self._model.state_dict())
         scratch.enter(stage)

@@ -45,7 +45,6 @@ class Step:
         # As tensors, rates can change under a captured graph.
         for group in self._optimizer.param_groups:
             group["lr"] = torch.tensor(0.0, device=device)
-        self._losses = torch.compile(model.losses, dynamic=False) if runtime.compile else model.losses
         self._wants_graph = device.type == "cuda" and runtime.cuda_graph and ranks.count() == 1
         self._captured: _Captured | None = None
         self._calls = 0
@@ -92,7 +91,7 @@ class Step:
         self._optimizer.zero_grad()
         # A cached cast would add up the gradients of a batch's slices in bfloat16.
         with torch.autocast(self._device.type, torch.bfloat16, enabled=self._in_bfloat16, cache_enabled=False):
-            losses = self._losses(given, self._stage)
+            losses = self._model.losses(given, self._stage)
         minimized = [value for name, value in losses.items() if name not in LOGGED_ONLY]
         torch.stack(minimized).sum().backward()
         if ranks.count() > 1:

@@ -1,7 +1,6 @@
 """The fast step against the plain float32 one, and its fitness for CUDA graphs."""
 
 from dataclasses import replace
-from functools import partial
 
 import pytest
 import torch
@@ -9,7 +8,7 @@ import torch
 from benchmarks.baseline import PlainDaren
 from daren.batch import PuzzleBatch
 from daren.data.loader import PuzzleLoader
-from daren.hardware import CPU, choose_device
+from daren.hardware import choose_device
 from daren.models.model import LOGGED_ONLY
 from daren.training.step import Step
 from tests.learning.helpers import DEVICES, model_of, step_input
@@ -51,22 +50,3 @@ def test_a_step_needs_no_tensors_value(shape, batch, recipe):
         )
         sum(value for name, value in losses.items() if name not in LOGGED_ONLY).backward()
         assert all((weight.grad is None) for weight in model.encoder.parameters()) == stage.freeze_encoder
-
-
-@pytest.mark.parametrize("recipe", ["daren", "e2e-wren", "evidence"])
-def test_a_compiled_step_is_one_graph_traced_once_and_learns_the_same(shape, batch, recipe, monkeypatch):
-    graphs = []
-    # Generating code would take minutes, so this backend runs the traced graph as it is.
-    tracing = partial(torch.compile, fullgraph=True, backend=lambda graph, _: graphs.append(graph) or graph)
-    monkeypatch.setattr(torch, "compile", tracing)
-    weights = []
-    for compiles in (False, True):
-        model = model_of(shape, recipe, compile=compiles, precision="float32")
-        stage = model.recipe.stages[-1]
-        step = Step(model, stage, CPU)
-        for number in range(2):
-            torch.manual_seed(number)
-            step(step_input(batch, stage), number)
-        weights.append(model.state_dict())
-    assert len(graphs) == 1
-    torch.testing.assert_close(*weights)
