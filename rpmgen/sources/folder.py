@@ -42,7 +42,7 @@ class Folder:
         """Changes with the catalog entry, the labels, or any file, though it reads none of them."""
         state = hashlib.sha256()
         for name in self.file_names:
-            status = os.stat(f"{self.path}/{name}")  # noqa: PTH116 (three times as fast as pathlib)
+            status = os.stat(os.path.join(self.path, name))  # noqa: PTH116, PTH118 (three times as fast as pathlib)
             state.update(f"{name} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}\n".encode())
         cells = self.arrangement.cells
         return digest(self.entry, self.arrangement.space, None if cells is None else checksum(cells), state.digest())

@@ -8,9 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from rpmgen.build import build_store
+from rpmgen.grid.spec import GridSpec
 from rpmgen.images import Decoder
 from rpmgen.sources.readers import image_files
-from tests.sources.helpers import CLASSES, IMAGES, open_mine, panels, refusal
+from tests.sources.helpers import CLASSES, IMAGES, open_mine, panels, refusal, write_catalog
 
 PATTERN = {"file": "pictures", "pattern": r"(?P<shape>\w+)/hue(?P<hue>\d)_(?P<x>\d+)_(?P<take>\w+)\."}
 SHAPES = ("disc", "étoile")
@@ -72,6 +74,15 @@ def test_a_table_gives_the_factors_that_the_paths_lack(tmp_path):
     (tmp_path / "x.csv").write_text("\n".join(["file,exposure,x", *rows]), "utf-8")
     keys = PATTERN | {"pattern": r"(?P<shape>\w+)/hue(?P<hue>\d)", "labels": "x.csv", "images": "file"}
     assert np.array_equal(panels(open_mine(tmp_path, **keys)), IMAGES)
+
+
+def test_a_csv_of_absolute_paths_builds(tmp_path):
+    write_tree(tmp_path)
+    rows = [f"{path_of(tmp_path, cell)},{shape},{hue},{x}" for cell, (shape, hue, x) in enumerate(CLASSES)]
+    (tmp_path / "all.csv").write_text("\n".join(["file,shape,hue,x", *rows]), "utf-8")
+    catalog = write_catalog(tmp_path, file="pictures", labels="all.csv", images="file")
+    store = build_store(GridSpec("mine", train=4, val=0, test=0), tmp_path / "a.zarr", catalog=catalog, workers=1)
+    assert np.array_equal(store.read("grid/panels").reshape(IMAGES.shape), IMAGES)
 
 
 def test_factors_in_another_order_keep_the_strides_of_the_file(tmp_path):

@@ -4,6 +4,7 @@ Decoding is the slow step, so it is done once, by all workers. Each writes its p
 """
 
 import hashlib
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -72,8 +73,9 @@ def _decode_part(
     images = []
     hashes = []
     for name in task.names:
-        path = f"{folder}/{name}"
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (pathlib would add a tenth to a small JPEG's time)
+        # pathlib would add a tenth to a small JPEG's time.
+        path = os.path.join(folder, name)  # noqa: PTH118
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
             content = file.read()
         image = decoder.decode(path, content)
         if image.shape[:2] != size:
