@@ -13,7 +13,7 @@ from daren.models.encoders import DAREN_CHANNELS, DAREN_HIDDEN, PGM_CHANNELS, PG
 class ShuffledUpconv(nn.ConvTranspose2d):
     """A stride-2 transposed convolution of size 3 or 4, which a CPU computes as a 2x2 convolution and a shuffle.
 
-    The result is the same. A CPU's own forward kernels are slow for size 3, and for very few channels.
+    The result is the same. A CPU's own kernels are slow where there are very few output channels.
     """
 
     def forward(self, maps: Tensor, output_size: list[int] | None = None) -> Tensor:
