@@ -3,7 +3,7 @@
 Shapes: P panels, N matrices, D features. `matrices` (3, 3, N) holds panel numbers.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from sklearn.metrics.cluster import contingency_matrix
@@ -24,6 +24,9 @@ MIN_AMPLE_MATRICES = 8192
 ORDERING_MATRICES = 8192
 # Subspace iteration converges faster with a few more vectors than it needs.
 SPARE_FEATURES = 4
+
+# Up to some number of features (P, D) that a graph's neighbours share, apart from what known labels (P,) predict.
+SharedFeatures = Callable[[Graph, np.ndarray, int], np.ndarray]
 
 
 class Refiner:
@@ -62,10 +65,10 @@ class Refiner:
                 return corrected
             candidate = corrected
 
-    def refine(self, candidate: Candidate, slots: Sequence[Candidate]) -> Candidate:
+    def refine(self, candidate: Candidate, slots: Sequence[Candidate], shared: SharedFeatures) -> Candidate:
         """Corrects the candidate and finds the values that it merges. `slots` are those that are known so far."""
         candidate = self.correct(candidate)
-        while rival := self._best(list(self._rivals(candidate, slots))):
+        while rival := self._best(list(self._rivals(candidate, slots, shared))):
             rival = self.correct(rival)
             if rival.gain < candidate.gain + self._config.min_gain or self._best([candidate, rival]) is candidate:
                 break
@@ -89,7 +92,7 @@ class Refiner:
         merged = [self.candidate(np.where(slot.labels == rarest, other, slot.labels)) for other in others]
         return max([slot, *merged], key=lambda candidate: candidate.gain)
 
-    def _rivals(self, candidate: Candidate, slots: Sequence[Candidate]) -> Iterator[Candidate]:
+    def _rivals(self, candidate: Candidate, slots: Sequence[Candidate], shared: SharedFeatures) -> Iterator[Candidate]:
         """In the matrices where a candidate follows one rule, all its factor's features are the strongest by far."""
         if not candidate.rules:
             return
@@ -106,7 +109,7 @@ class Refiner:
         others = [slot for slot in slots if slot.gain > candidate.gain and not overlaps(slot, candidate)]
         known = joint_labels(others, self._sample.panel_count)
         for graph in graphs(ruled, [rule.hypothesis], self._sample.panel_count):
-            features = graph.embedding(known, self._max_values + SPARE_FEATURES, self._random)
+            features = shared(graph, known, self._max_values + SPARE_FEATURES)
             if rival := self.propose(features, graph):
                 yield rival
 

@@ -9,14 +9,14 @@ Shapes: P panels, N matrices, D features. `matrices` (3, 3, N) holds panel numbe
 """
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from daren.evidence.discovery.candidates import Candidate, ties
 from daren.evidence.discovery.config import DiscoveryConfig
 from daren.evidence.discovery.embedding import MIN_MATRICES, Graph, graphs, residuals
-from daren.evidence.discovery.refinement import Refiner
+from daren.evidence.discovery.refinement import Refiner, SharedFeatures
 from daren.evidence.discovery.sample import ANSWER, Sample, matrices_of
 from daren.evidence.discovery.selection import joint_labels, select, total_gain
 from daren.evidence.hypotheses import Hypothesis
@@ -75,7 +75,7 @@ class Search:
         while not self.solved:
             before = self.gain
             more_puzzles = self._sample.grow()
-            self._revisit()
+            self._revisit(self._embedding)
             if not self.solved:
                 self._search(self._embedding)
             if not self.solved and self.slots:
@@ -86,16 +86,20 @@ class Search:
 
     def by_features(self, features: np.ndarray) -> bool:
         """Searches the panels' own features (P, D), for where each panel occurs too seldom. Whether that helped."""
+
+        def shared(graph: Graph, known: np.ndarray, width: int) -> np.ndarray:
+            return graph.shared_features(residuals(features, known))[0][:, :width]
+
         before = self.gain
-        width = self._config.embedding_width
-        self._search(lambda graph: graph.shared_features(residuals(features, self._known()))[0][:, :width])
+        self._revisit(shared)
+        self._search(shared)
         return self._gained_since(before)
 
-    def _search(self, features_for: Callable[[Graph], np.ndarray]) -> None:
+    def _search(self, shared: SharedFeatures) -> None:
         """Goes on for as long as some graph gives a better slot."""
         improving = True
         while self.unsolved and improving:
-            improving = any(self._extract(features_for(graph), graph) for graph in self._graphs())
+            improving = any(self._extract(graph, shared) for graph in self._graphs())
 
     def _graphs(self) -> Iterator[Graph]:
         """First of the unsolved puzzles, since each has a rule that no slot has yet. If they are few, then of all."""
@@ -113,24 +117,25 @@ class Search:
         if unsolved.mean() < FEW_UNSOLVED:
             yield from graphs(matrices, self._hypotheses, self._sample.panel_count)
 
-    def _extract(self, features: np.ndarray, graph: Graph) -> bool:
-        """Takes one slot after another out of the features. Whether there were any."""
+    def _extract(self, graph: Graph, shared: SharedFeatures) -> bool:
+        """Takes one slot after another out of the graph's features. Whether there were any."""
+        features = shared(graph, self._known(), self._config.embedding_width)
         start = self.gain
         while self.unsolved:
             before = self.gain
             if candidate := self._refiner.propose(residuals(features, self._known()), graph):
-                self._add(self._refiner.refine(candidate, self.slots))
+                self._add(self._refiner.refine(candidate, self.slots, shared))
             if not self._gained_since(before):
                 break
         return self._gained_since(start)
 
-    def _revisit(self) -> None:
+    def _revisit(self, shared: SharedFeatures) -> None:
         """Refines each slot again, and tries to split it in two."""
         for slot in self.slots:
-            refined = self._refiner.refine(slot, self.slots)
+            refined = self._refiner.refine(slot, self.slots, shared)
             self._add(refined)
             for part in self._refiner.split(refined):
-                self._add(self._refiner.refine(part, self.slots))
+                self._add(self._refiner.refine(part, self.slots, shared))
 
     def _search_without_doubtful_slots(self) -> None:
         """A wrong slot hides the factors that it draws on. It usually follows a rule less often than the right ones."""
@@ -143,8 +148,8 @@ class Search:
         self._candidates = list(dict.fromkeys(candidates + self._candidates))
         self._adopt(max(slots, self.slots, select(self._candidates), key=total_gain))
 
-    def _embedding(self, graph: Graph) -> np.ndarray:
-        return graph.embedding(self._known(), self._config.embedding_width, self._random)
+    def _embedding(self, graph: Graph, known: np.ndarray, width: int) -> np.ndarray:
+        return graph.embedding(known, width, self._random)
 
     def _known(self) -> np.ndarray:
         return joint_labels(self.slots, self._sample.panel_count)
