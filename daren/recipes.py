@@ -28,14 +28,15 @@ def e2e_wren() -> Recipe:
     return Recipe("e2e-wren", stages, model="encoder-reasoner", reasoner="wren")
 
 
-# What the three quick recipes share: small batches at ten times the paper's rates, and a VAE that starts well.
+# What the three quick recipes share: small batches at seven times the paper's rate, and a VAE that starts well.
 QUICK: dict[str, Any] = {
     "batch_size": 16,
-    "grid_batch_size": 64,
-    "discriminator_batch_size": 48,
-    "learning_rate": 1e-3,
+    "grid_batch_size": 32,
+    "discriminator_batch_size": 16,
+    "learning_rate": 7e-4,
+    "reasoning_weight": 400.0,
     "discriminator_rate": 1e-4,
-    "initialization": "he",
+    "initialization": "smooth",
     "contrast": 4.0,
 }
 
@@ -43,10 +44,10 @@ QUICK: dict[str, Any] = {
 def daren_quick() -> Recipe:
     """DAReN's networks and losses, on a schedule for a CPU."""
     stages = (
-        Stage("warm", 1200, autoencode="grid"),
-        Stage("joint", 4500, autoencode="matrix", reason=True, decay=True),
-        # On codes that are computed once, the reasoner sees as many puzzles again in a few seconds.
-        Stage("polish", 600, reason=True, freeze_encoder=True, batch_factor=8, rate_factor=0.5, decay=True),
+        Stage("warm", 1200, autoencode="grid", decay=True),
+        Stage("joint", 3000, autoencode="matrix", reason=True, decay=True),
+        # On codes that are computed once, the reasoner sees three times as many puzzles in under a minute.
+        Stage("polish", 1200, reason=True, freeze_encoder=True, batch_factor=8, rate_factor=4, decay=True),
     )
     return replace(daren(), name="daren-quick", stages=stages, **QUICK)
 
@@ -54,15 +55,15 @@ def daren_quick() -> Recipe:
 def staged_wren_quick() -> Recipe:
     """Staged-WReN in about the time that daren-quick takes."""
     stages = (
-        Stage("vae", 7000, autoencode="grid", decay=True),
-        Stage("frozen", 4500, reason=True, freeze_encoder=True, rate_factor=0.3, decay=True),
+        Stage("vae", 6000, autoencode="grid", decay=True),
+        Stage("frozen", 3000, reason=True, freeze_encoder=True, rate_factor=0.4, decay=True),
     )
     return replace(staged_wren(), name="staged-wren-quick", stages=stages, **QUICK)
 
 
 def e2e_wren_quick() -> Recipe:
     """E2E-WReN in about the time that daren-quick takes."""
-    stages = (Stage("joint", 3600, autoencode="grid", reason=True, rate_factor=0.5, decay=True),)
+    stages = (Stage("joint", 2600, autoencode="grid", reason=True, rate_factor=0.7, decay=True),)
     return replace(e2e_wren(), name="e2e-wren-quick", stages=stages, **QUICK)
 
 

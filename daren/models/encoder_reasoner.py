@@ -38,7 +38,7 @@ class Posterior:
 class Start:
     """Two things that the papers leave open, and that decide how soon a VAE learns small differences."""
 
-    initialization: Literal["torch", "he"] = "torch"
+    initialization: Literal["torch", "smooth"] = "torch"
     contrast: Positive = 1.0
     """The encoder sees each pixel's difference from its picture's mean colour, multiplied by this."""
 
@@ -110,7 +110,7 @@ class EncoderReasoner(PanelModel):
         with own_seed("reasoner"):
             if _reasons(recipe):
                 self.reasoner: Reasoner = _reasoner_class(recipe)(recipe, shape, self.code_size)
-        if start.initialization == "he":
+        if start.initialization == "smooth":
             with own_seed("initialization"):
                 initialize_vae(self.encoder, self.decoder)
 

@@ -137,7 +137,7 @@ class Encoder(nn.Module):
         pixels = as_pixels(panels)
         if self.contrast != 1:
             mean_colour = pixels.mean(dim=(2, 3), keepdim=True)
-            pixels = self.contrast * (pixels - mean_colour) + (mean_colour - 0.5)
+            pixels = self.contrast * (pixels - mean_colour) + mean_colour / self.contrast
         return self.network(pixels)
 
     @torch.no_grad()

@@ -125,6 +125,16 @@ def test_features_serve_where_panels_hardly_recur():
         assert max(adjusted_rand_score(labels, slot.labels) for slot in search.slots) > 0.99
 
 
+def test_features_part_two_merged_values_where_panels_hardly_recur():
+    case = Case(4, 3, 3, nuisance=2000, count=3000)
+    first, *others = case.truth
+    search = case.search()
+    for labels in (first.clip(max=2), *others):
+        search.add(labels)
+    search.by_features(np.eye(4, dtype=np.float32)[first])
+    assert max(adjusted_rand_score(first, slot.labels) for slot in search.slots) > 0.99
+
+
 def test_slots_that_the_encoder_knows_keep_their_place_and_numbers(build_toy):
     store = build_toy(train=4000, val=0, test=0)
     x = torch.from_numpy(store.read("factors")[:, 3].astype(np.int64))

@@ -13,6 +13,7 @@ from daren.batch import as_pixels
 from daren.data.loader import PuzzleLoader
 from daren.models import daren as gm_rpm
 from daren.models.decoders import ShuffledUpconv
+from daren.models.initialization import initialize_vae
 from daren.models.wren import WReN
 from daren.objectives.regularizers import OBJECTIVES
 from daren.objectives.total_correlation import Discriminator, minibatch_estimate
@@ -166,12 +167,20 @@ def test_at_most_k_latents_are_active():
     assert active.mask.tolist() == [False, False, True, True, False]
 
 
-def test_under_hes_initialization_pictures_get_different_features(shape, batch):
+def test_under_the_smooth_initialization_pictures_get_different_features(shape, batch):
     def spread(initialization):
         encoder = model_of(shape, objective="beta-vae", initialization=initialization).encoder
         return encoder.network(as_pixels(batch.panels[:, 0])).std(dim=0).mean()
 
-    assert spread("he") > 10 * spread("torch")
+    assert spread("smooth") > 10 * spread("torch")
+
+
+@pytest.mark.parametrize("size", [3, 4])
+def test_under_the_smooth_initialization_a_flat_map_is_drawn_with_no_checkerboard(shape, size):
+    upconv = torch.nn.ConvTranspose2d(8, 3, size, stride=2)
+    initialize_vae(model_of(shape, objective="beta-vae").encoder, upconv)
+    inside = upconv(torch.rand(1, 8, 1, 1).expand(-1, -1, 6, 6))[0, :, 2:-2, 2:-2].flatten(1)
+    assert inside.std(dim=1).max() < 1e-5 * inside.abs().max()
 
 
 @pytest.mark.parametrize(

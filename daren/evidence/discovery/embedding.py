@@ -71,6 +71,12 @@ class Graph:
         features, strengths = self.shared_features(features)
         return features[:, strengths > noise_edge]
 
+    def embedding_from(self, features: np.ndarray, known: np.ndarray, width: int) -> np.ndarray:
+        """The same within the span of the panels' own features (P, D). A graph serves this or `embedding` alone."""
+        # These were not fitted to the graph, so noise among them has eigenvalues near 0, however sparse it is.
+        self._noise_centre = 0.0
+        return self.shared_features(residuals(features, known))[0][:, :width]
+
     def shared_features(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Rayleigh-Ritz: the whitened mixes of features (P, D) that neighbours share, and their falling strengths."""
         features = whiten(features, self._neighbours)

@@ -88,7 +88,7 @@ class Search:
         """Searches the panels' own features (P, D), for where each panel occurs too seldom. Whether that helped."""
 
         def shared(graph: Graph, known: np.ndarray, width: int) -> np.ndarray:
-            return graph.shared_features(residuals(features, known))[0][:, :width]
+            return graph.embedding_from(features, known, width)
 
         before = self.gain
         self._revisit(shared)
