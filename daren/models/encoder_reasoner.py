@@ -38,7 +38,7 @@ class Posterior:
 class Start:
     """Two things that the papers leave open, and that decide how soon a VAE learns small differences."""
 
-    initialization: Literal["torch", "smooth"] = "torch"
+    initialization: Literal["torch", "he", "smooth"] = "torch"
     contrast: Positive = 1.0
     """The encoder sees each pixel's difference from its picture's mean colour, multiplied by this."""
 
@@ -97,9 +97,10 @@ class EncoderReasoner(PanelModel):
         self.sampling = recipe.read(Sampling)
         objective = self._objective_class(recipe)
         start = recipe.read(Start)
+        smooth = start.initialization == "smooth"
         latents = recipe.read(Posterior).latents if objective else None
         with own_seed("encoder"):
-            self.encoder = Encoder(self.settings.encoder, shape, latents, start.contrast)
+            self.encoder = Encoder(self.settings.encoder, shape, latents, start.contrast, dims_background=smooth)
         self.reads = self.encoder.reads
         self.code_size = self.encoder.latents or self.encoder.feature_count
         with own_seed("objective"):
@@ -110,9 +111,9 @@ class EncoderReasoner(PanelModel):
         with own_seed("reasoner"):
             if _reasons(recipe):
                 self.reasoner: Reasoner = _reasoner_class(recipe)(recipe, shape, self.code_size)
-        if start.initialization == "smooth":
+        if start.initialization != "torch":
             with own_seed("initialization"):
-                initialize_vae(self.encoder, self.decoder)
+                initialize_vae(self.encoder, self.decoder, smooth)
 
     def check_stage(self, stage: Stage) -> None:
         super().check_stage(stage)

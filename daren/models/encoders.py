@@ -117,9 +117,12 @@ ENCODERS = {"daren": DarenEncoder, "pgm": PgmEncoder, "factors": TrueFactors, "o
 class Encoder(nn.Module):
     """One of those networks, from uint8 panels to features, then to a posterior if `latents` is given."""
 
-    def __init__(self, name: str, shape: DataShape, latents: int | None, contrast: float = 1.0) -> None:
+    def __init__(
+        self, name: str, shape: DataShape, latents: int | None, contrast: float = 1.0, dims_background: bool = False
+    ) -> None:
         super().__init__()
         self.contrast = contrast
+        self.dims_background = dims_background
         self.network = look_up("encoder", name, ENCODERS, nn.Module)(shape)
         self.reads = getattr(self.network, "reads", "panels")
         self.latents = latents
@@ -137,7 +140,8 @@ class Encoder(nn.Module):
         pixels = as_pixels(panels)
         if self.contrast != 1:
             mean_colour = pixels.mean(dim=(2, 3), keepdim=True)
-            pixels = self.contrast * (pixels - mean_colour) + mean_colour / self.contrast
+            background = mean_colour / self.contrast if self.dims_background else mean_colour - 0.5
+            pixels = self.contrast * (pixels - mean_colour) + background
         return self.network(pixels)
 
     @torch.no_grad()

@@ -2,7 +2,7 @@
 
 Under torch's default the signal shrinks at every layer, and the biases drown the differences between pictures. He et
 al.'s scale mends that. But a transposed convolution with independent taps still draws a checkerboard, which takes
-thousands of steps to unlearn, so each kernel starts as a blur and two edge filters.
+thousands of steps to unlearn, so with `smooth` each kernel starts as a blur and two edge filters.
 """
 
 import math
@@ -23,27 +23,34 @@ EDGE_WEIGHT = 2.0
 
 
 @torch.no_grad()
-def initialize_vae(encoder: Encoder, decoder: nn.Module | None) -> None:
-    _initialize(encoder, is_output=encoder.latents is not None)
+def initialize_vae(encoder: Encoder, decoder: nn.Module | None, smooth: bool) -> None:
+    _initialize(encoder, smooth, is_output=encoder.latents is not None)
     if isinstance(encoder.head, nn.Linear):
         encoder.head.bias[encoder.latents :] = FIRST_LOG_VARIANCE
     if decoder is not None:
-        _initialize(decoder, is_output=True)
+        _initialize(decoder, smooth, is_output=True)
 
 
-def _initialize(network: nn.Module, is_output: bool) -> None:
+def _initialize(network: nn.Module, smooth: bool, is_output: bool) -> None:
     """Frozen layers keep their weights, which may be pretrained."""
     kinds = (nn.Linear, nn.Conv2d, nn.ConvTranspose2d)
     layers = [layer for layer in network.modules() if isinstance(layer, kinds) and layer.weight.requires_grad]
     for layer in layers:
-        if isinstance(layer, nn.Linear):
-            layer.weight.normal_(std=math.sqrt(2 / layer.in_features))
+        if isinstance(layer, nn.Linear) or not smooth:
+            layer.weight.normal_(std=math.sqrt(2 / _fan_in(layer)))
         else:
             layer.weight.copy_(_smooth_kernels(layer) * math.sqrt(2 * layer.groups / layer.in_channels))
         if layer.bias is not None:
             layer.bias.zero_()
     if is_output and layers:
         layers[-1].weight.mul_(OUTPUT_SCALE)
+
+
+def _fan_in(layer: nn.Linear | Convolution) -> float:
+    """How many inputs add up to one output."""
+    if isinstance(layer, nn.ConvTranspose2d):
+        return layer.in_channels * math.prod(layer.kernel_size) / math.prod(layer.stride)
+    return layer.weight[0].numel()
 
 
 def _smooth_kernels(layer: Convolution) -> Tensor:

@@ -178,7 +178,7 @@ def test_under_the_smooth_initialization_pictures_get_different_features(shape, 
 @pytest.mark.parametrize("size", [3, 4])
 def test_under_the_smooth_initialization_a_flat_map_is_drawn_with_no_checkerboard(shape, size):
     upconv = torch.nn.ConvTranspose2d(8, 3, size, stride=2)
-    initialize_vae(model_of(shape, objective="beta-vae").encoder, upconv)
+    initialize_vae(model_of(shape, objective="beta-vae").encoder, upconv, smooth=True)
     inside = upconv(torch.rand(1, 8, 1, 1).expand(-1, -1, 6, 6))[0, :, 2:-2, 2:-2].flatten(1)
     assert inside.std(dim=1).max() < 1e-5 * inside.abs().max()
 
