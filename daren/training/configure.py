@@ -70,9 +70,9 @@ def configure(
 def _base_recipe(
     recipe: Recipe | None, settings: Mapping[str, object], earlier: RunConfig | None, out: Path, init: Run | None
 ) -> Recipe:
-    if recipe and earlier and earlier.data is None:
+    if recipe and earlier and resuming.predates_recipes(earlier):
         _require_own_parts(earlier.recipe, recipe.settings() | dict(settings), out)
-        return resuming.as_in_format_1(recipe, earlier.recipe)
+        return resuming.as_first_meant(recipe, earlier.recipe)
     if recipe:
         return recipe
     if earlier:

@@ -15,8 +15,15 @@ from daren.settings import MAX_STEPS
 from rpmgen.errors import UserError, require_between
 
 
-def as_in_format_1(asked: Recipe, earlier: Recipe) -> Recipe:
-    """What a request meant when a run of format 1 began. Built-in recipes, and one default, have changed since."""
+def predates_recipes(earlier: RunConfig) -> bool:
+    """Whether a run is of format 1, or began when the quick recipes still had He's initialization and other rates."""
+    recipe = earlier.recipe
+    was_quick = recipe.name.endswith("-quick") and recipe.settings().get("initialization") == "he"
+    return earlier.data is None or was_quick
+
+
+def as_first_meant(asked: Recipe, earlier: Recipe) -> Recipe:
+    """What a request meant when such a run began. Built-in recipes, and one default, have changed since."""
     recorded = earlier.settings()
     if asked.name == earlier.name and asked.name in RECIPES:
         built_in = RECIPES[asked.name]().settings()
